@@ -1,0 +1,68 @@
+"""The result of angle inference."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+
+@dataclass(frozen=True, eq=False)
+class AngleDistributions:
+    """Each view's probable angles: ``weights[v, k]`` is the probability of ``angles[v] + offsets[v, k]``.
+
+    Both arrays are ``(view, sample)``; offsets are degrees and each row of weights sums to 1.
+    """
+
+    offsets: np.ndarray
+    weights: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class AngleFit:
+    """Angles inferred from projections, up to one rotation and one mirror of the whole object.
+
+    angles: ``(view,)`` degrees in [0, 360), finite for every view; the first inlier is at 0.
+    uncertainty: ``(view,)`` degrees; about 95 % of the errors lie within twice this.
+    inliers: ``(view,)`` bool; False for blank, saturated or foreign views.
+    centre: the detector column of the rotation axis.
+    shifts: ``(view,)`` pixels; view ``v`` has its axis at column ``centre + shifts[v]``.
+    reliable, reason: the verdict, and why in plain words.
+    notes: what was done to the data and assumed about it.
+    distributions: the spread around each angle; see `spread`.
+    pae_angles: ``(view,)`` the network's own estimate in the frame of ``angles``; NaN for views it did not see.
+    """
+
+    angles: np.ndarray
+    uncertainty: np.ndarray
+    inliers: np.ndarray
+    centre: float
+    shifts: np.ndarray
+    reliable: bool
+    reason: str
+    notes: tuple[str, ...] = ()
+    distributions: AngleDistributions | None = field(default=None, repr=False)
+    pae_angles: np.ndarray | None = field(default=None, repr=False)
+
+    def spread(self) -> AngleDistributions:
+        """The stored distributions, or else Gaussians as wide as `uncertainty`."""
+        if self.distributions is not None:
+            return self.distributions
+        steps = np.linspace(-3, 3, 25)
+        weights = np.exp(-0.5 * steps**2)
+        offsets = self.uncertainty[:, None] * steps
+        return AngleDistributions(offsets, np.broadcast_to(weights / weights.sum(), offsets.shape))
+
+    def turned(self, degrees: float = 0.0, mirror: bool = False) -> "AngleFit":
+        """The same fit for the object mirrored top to bottom (if asked), then turned anticlockwise."""
+        sign = -1 if mirror else 1
+        spread = self.distributions
+        return replace(
+            self,
+            angles=full_turn(sign * self.angles + degrees),
+            distributions=None if spread is None else replace(spread, offsets=sign * spread.offsets),
+            pae_angles=None if self.pae_angles is None else full_turn(sign * self.pae_angles + degrees),
+        )
+
+
+def full_turn(degrees: np.ndarray) -> np.ndarray:
+    """Wrap to [0, 360)."""
+    return degrees % 360 % 360  # once leaves a tiny negative angle at exactly 360

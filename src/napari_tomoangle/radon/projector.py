@@ -1,0 +1,86 @@
+"""The projector pair on the CPU."""
+
+from functools import cached_property
+
+import numpy as np
+
+from ..threads import core_count, shares, thread_map
+from . import cpu_kernels
+from .geometry import Geometry
+
+UNBOUNDED = float(np.finfo(np.float32).max)
+PIXELS_PER_THREAD = 2_000_000  # pixel visits below which starting a thread costs more than it saves
+
+
+class Projector:
+    """Maps float32 images ``(..., size, size)`` to sinograms ``(..., view, column)`` and back."""
+
+    def __init__(self, geometry: Geometry) -> None:
+        self.geometry = geometry
+        self.image_shape = (geometry.size, geometry.size)
+        self.sinogram_shape = (geometry.views, geometry.width)
+
+    def __call__(self, images: np.ndarray) -> np.ndarray:
+        """Line integrals in pixel units."""
+        batch = _batch(images, self.image_shape)
+        sinograms = np.empty((len(batch), *self.sinogram_shape), np.float32)
+
+        def run(job: tuple[int, slice]) -> None:
+            index, views = job
+            cpu_kernels.project(batch[index], self.geometry.table[views], sinograms[index, views])
+
+        thread_map(run, [(index, views) for index in range(len(batch)) for views in self._shares(len(batch))])
+        return sinograms.reshape(*images.shape[:-2], *self.sinogram_shape)
+
+    def transpose(self, sinograms: np.ndarray) -> np.ndarray:
+        """The exact adjoint."""
+        return self._back_project(sinograms, adjoint=True)
+
+    def smear(self, sinograms: np.ndarray) -> np.ndarray:
+        """Back-project by linear interpolation, which lacks the adjoint's ripple on diagonal views."""
+        return self._back_project(sinograms, adjoint=False)
+
+    @cached_property
+    def gains(self) -> np.ndarray:
+        """``(view, column)`` one over each ray's length inside the image; 0 for rays that miss it."""
+        lengths = self(np.ones(self.image_shape, np.float32))
+        return np.where(lengths > 0, 1 / np.maximum(lengths, 1), 0).astype(np.float32)
+
+    def correct(
+        self,
+        image: np.ndarray,
+        sinogram: np.ndarray,
+        order: np.ndarray,
+        relaxation: float = 1.0,
+        lower: float = -UNBOUNDED,
+        upper: float = UNBOUNDED,
+    ) -> None:
+        """SART's update of one C-ordered float32 image, in place, for each view index in ``order``.
+
+        Andersen and Kak, Ultrasonic Imaging 6, 81 (1984). The image is clipped after each view.
+        """
+        table = self.geometry.table
+        cpu_kernels.correct(image, sinogram, self.gains, table, order, relaxation, float(lower), float(upper))
+
+    def _back_project(self, sinograms: np.ndarray, adjoint: bool) -> np.ndarray:
+        batch = _batch(sinograms, self.sinogram_shape)
+        parts = self._shares(len(batch))
+        images = np.empty((len(parts), len(batch), *self.image_shape), np.float32)
+
+        def run(job: tuple[int, int]) -> None:
+            part, index = job
+            views = parts[part]
+            cpu_kernels.back_project(batch[index, views], self.geometry.table[views], adjoint, images[job])
+
+        thread_map(run, np.ndindex(len(parts), len(batch)))
+        return (images.sum(0) if len(parts) > 1 else images).reshape(*sinograms.shape[:-2], *self.image_shape)
+
+    def _shares(self, images: int) -> list[slice]:
+        work = self.geometry.views * self.geometry.size**2
+        return shares(self.geometry.views, min(core_count() // images, work // PIXELS_PER_THREAD))
+
+
+def _batch(arrays: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
+    if arrays.shape[-2:] != shape:
+        raise ValueError(f"The projector expects arrays ending in {shape}, not {arrays.shape}.")
+    return np.require(arrays, np.float32, ["C", "W"]).reshape(-1, *shape)
