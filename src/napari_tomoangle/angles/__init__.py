@@ -1,0 +1,1 @@
+"""Angle inference: the pair network, and the joint fit over all views."""

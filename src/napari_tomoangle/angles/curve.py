@@ -1,0 +1,163 @@
+"""The closed curve on which all views lie, fitted to views of known angle (EM's M step)."""
+
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+import numpy as np
+
+from ..compiled import kernel
+from .features import Features, term_counts
+
+
+@kernel
+def design(radians: np.ndarray, terms: int) -> np.ndarray:
+    """``(parity, angle, term)``: 1, cos 2θ, sin 2θ, cos 4θ, ... for even orders; 1, cos θ, sin θ, cos 3θ, ... for odd."""
+    table = np.ones((2, len(radians), terms))
+    for index in range(len(radians)):
+        unit = np.exp(1j * radians[index])
+        wave = 1 + 0j
+        for harmonic in range(1, terms):
+            wave *= unit
+            term = harmonic - 1 + harmonic % 2
+            table[harmonic % 2, index, term] = wave.real
+            table[harmonic % 2, index, term + 1] = wave.imag
+    return table
+
+
+def design_slope(table: np.ndarray) -> np.ndarray:
+    """The derivative of a `design` table by the angle."""
+    harmonics = np.arange(2, table.shape[2], 2) - np.arange(2)[:, None, None]
+    slope = np.zeros_like(table)
+    slope[..., 1::2], slope[..., 2::2] = -harmonics * table[..., 2::2], harmonics * table[..., 1::2]
+    return slope
+
+
+@lru_cache(maxsize=64)
+def bin_design(bins: int, terms: int) -> np.ndarray:
+    return design(bin_radians(bins), terms)
+
+
+def bin_radians(bins: int) -> np.ndarray:
+    return np.arange(bins) * (2 * np.pi / bins)
+
+
+@dataclass(frozen=True, eq=False)
+class Points:
+    """Views pooled by angle: all that the curve's fit needs of them.
+
+    radians, mass: ``(point,)``. sums: ``(point, feature)``. squares: ``(feature,)`` summed over all views.
+    """
+
+    radians: np.ndarray
+    mass: np.ndarray
+    sums: np.ndarray
+    squares: np.ndarray
+
+    @classmethod
+    def of_views(cls, features: Features, radians: np.ndarray) -> "Points":
+        return cls(radians, np.ones(len(radians)), features.values.astype(float), features.squares.sum(0, dtype=float))
+
+    def moved(self, radians: np.ndarray) -> "Points":
+        return replace(self, radians=radians)
+
+    def pooled(self, count: int) -> "Points":
+        """At most ``count`` points, each at the mean angle of what it holds."""
+        radians = self.radians % (2 * np.pi)
+        order = np.argsort(radians)
+        order = order[self.mass[order] > 1e-4]
+        group = (radians[order] * (count / (2 * np.pi)) + 0.01).astype(int)
+        first = np.flatnonzero(np.diff(group, prepend=-1))
+        mass = np.add.reduceat(self.mass[order], first)
+        middle = np.add.reduceat((radians * self.mass)[order], first) / mass
+        # Views too faint to keep still count in the squares, which errs towards more noise.
+        return Points(middle, mass, np.add.reduceat(self.sums[order], first), self.squares)
+
+
+@dataclass(frozen=True, eq=False)
+class Curve:
+    """coefficients: ``(feature, term)`` of the features less their means.
+
+    variance: ``(feature,)`` assumed in this fit. residual: ``(feature,)`` the variance that the fit found.
+    penalty: what the curve's size and freedom cost in log evidence.
+    misfit: half the squared residuals over ``variance``.
+    factors: ``(feature, term, term)`` lower Cholesky factors of the coefficients' posterior precision.
+    """
+
+    coefficients: np.ndarray
+    odd: np.ndarray
+    variance: np.ndarray
+    residual: np.ndarray
+    penalty: float
+    misfit: float
+    factors: np.ndarray
+
+    def at(self, table: np.ndarray) -> np.ndarray:
+        """``(angle, feature)`` the curve, or its slope, at the angles of a design table."""
+        both = table @ self.coefficients.T
+        return np.where(self.odd, both[1], both[0])
+
+    def next_variance(self) -> np.ndarray:
+        """Each feature's own residual, but never less than is usual, so that no single one captures the angles."""
+        return np.maximum(self.residual, max(1.0, np.sort(self.residual)[(len(self.residual) - 1) // 2]))
+
+
+def fit_curve(features: Features, points: Points, variance: np.ndarray, table: np.ndarray | None = None) -> Curve:
+    """One ridge regression per feature. ``table`` is the points' design, if the caller has it."""
+    table = design(points.radians, features.prior.shape[1]) if table is None else table
+    gram = (table.transpose(0, 2, 1) * points.mass) @ table
+    moments = points.sums.T @ table
+    odd = features.orders % 2
+    coefficients, factors, residual, penalty, misfit = _ridge(
+        gram, moments, points.squares, features.prior, features.means, odd, term_counts(features.orders), variance
+    )
+    return Curve(coefficients, odd == 1, variance, residual, penalty, misfit, factors)
+
+
+@kernel
+def _ridge(
+    gram: np.ndarray,
+    moments: np.ndarray,
+    squares: np.ndarray,
+    prior: np.ndarray,
+    means: np.ndarray,
+    odd: np.ndarray,
+    counts: np.ndarray,
+    variance: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, float, float]:
+    coefficients = np.zeros(prior.shape)
+    factors = np.zeros((*prior.shape, prior.shape[1]))
+    residual = np.empty(len(prior))
+    penalty = misfit = 0.0
+    for feature in range(len(prior)):
+        terms, weight = counts[feature], 1 / variance[feature]
+        normal, moment = gram[odd[feature]], moments[odd[feature], feature]
+        factor, solution, spread = factors[feature], coefficients[feature], prior[feature]
+        freedom = 0.0
+        for row in range(terms):
+            for column in range(row + 1):
+                total = weight * normal[row, column] + (1 / spread[row] if row == column else 0.0)
+                for k in range(column):
+                    total -= factor[row, k] * factor[column, k]
+                factor[row, column] = total / factor[column, column] if column < row else np.sqrt(max(total, 1 / spread[row]))
+            gain = factor[row, row] ** 2 * spread[row]
+            penalty += 0.5 * np.log(gain)
+            freedom += 1 - 1 / gain
+            # The prior is on the raw feature, so here the constant term is centred on minus the mean.
+            total = weight * moment[row] - (means[feature] / spread[0] if row == 0 else 0.0)
+            for k in range(row):
+                total -= factor[row, k] * solution[k]
+            solution[row] = total / factor[row, row]
+        for row in range(terms - 1, -1, -1):
+            solution[row] /= factor[row, row]
+            for k in range(row):
+                solution[k] -= factor[row, k] * solution[row]
+        left = squares[feature]
+        for row in range(terms):
+            penalty += 0.5 * (solution[row] + (means[feature] if row == 0 else 0.0)) ** 2 / spread[row]
+            fitted = 0.0
+            for k in range(terms):
+                fitted += normal[row, k] * solution[k]
+            left += solution[row] * (fitted - 2 * moment[row])
+        misfit += 0.5 * weight * left
+        residual[feature] = max(left, 0.0) / max(normal[0, 0] - freedom, 0.5)
+    return coefficients, factors, residual, penalty, misfit

@@ -1,0 +1,172 @@
+"""Expectation–maximisation over all views: their angles given the curve, the curve given their angles."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numba import float32
+from scipy import fft
+
+from ..compiled import kernel
+from ..metrics import posterior_angles
+from .curve import Curve, Points, bin_design, bin_radians, fit_curve
+from .features import Features
+from .order import follow_order, step_probabilities
+from .warp import Warp, warp_step
+
+OUTLIER_SHARE = 0.01
+BIN_COUNTS = (120, 180, 240, 360, 480, 720, 1080, 1440)
+
+
+@dataclass(frozen=True, eq=False)
+class Posterior:
+    """responsibilities: ``(view, bin)`` over a full turn; a row sums to the chance that its view is an inlier."""
+
+    responsibilities: np.ndarray
+    evidence: float
+    variance: np.ndarray
+
+    def angles(self) -> np.ndarray:
+        """``(view,)`` degrees."""
+        return posterior_angles(self.responsibilities)
+
+    def points(self, features: Features) -> Points:
+        weights = self.responsibilities
+        sums = (weights.T @ features.values).astype(float)
+        mass = (np.ones(len(weights), np.float32) @ weights).astype(float)
+        return Points(bin_radians(len(mass)), mass, sums, (weights.sum(1) @ features.squares.astype(float)))
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    """A converged fit. ``points`` are the views as the curve was fitted to them."""
+
+    curve: Curve
+    points: Points
+    posterior: Posterior
+    warp: Warp
+
+
+def expect(
+    features: Features,
+    curve: Curve,
+    bins: int,
+    density: np.ndarray | None = None,
+    steps: np.ndarray | None = None,
+    outliers: bool = False,
+) -> Posterior:
+    """The E step.
+
+    density: ``(bin,)`` the prior over angles; even if None.
+    steps: ``(bin,)`` for views in order, the prior over the turn from each to the next, in place of ``density``.
+    """
+    path = curve.at(bin_design(bins, curve.coefficients.shape[1]))
+    variance = curve.next_variance()
+    # A view must not fall between two bins.
+    variance = np.maximum(variance, np.square(path[1:] - path[:-1]).sum() / (3 * bins))
+    scaled = path / variance
+    offsets = -0.5 * (scaled * path).sum(1) + (np.log(1 / bins) if density is None or steps is not None else np.log(density))
+    common = -0.5 * (features.squares @ (1 / variance) + np.log(variance).sum())
+    stray = np.full(len(features), -1e30)
+    if outliers:
+        broad = variance + 2 * features.power
+        stray = np.log(OUTLIER_SHARE) - 0.5 * (features.squares @ (1 / broad) + np.log(broad).sum()) - common
+    weights = features.values @ scaled.T.astype(np.float32)
+    evidence = _softmax(weights, offsets.astype(np.float32), stray) + common.sum() - curve.penalty
+    if steps is not None:
+        evidence += follow_order(weights, steps)
+    return Posterior(weights, evidence, variance)
+
+
+@kernel
+def _softmax(scores: np.ndarray, offsets: np.ndarray, stray: np.ndarray) -> float:
+    """Normalise each row in place, beside one more score ``stray[row]``; return the summed log normalisers."""
+    evidence = 0.0
+    for view in range(len(scores)):
+        row = scores[view]
+        top = float32(-3e38)
+        for k in range(len(row)):
+            row[k] += offsets[k]
+            top = max(top, row[k])
+        total = float32(0)
+        for k in range(len(row)):
+            # exp(x) as (1 + x/128 + ...)^128: unlike the library's, this loop vectorises.
+            small = max(row[k] - top, float32(-20)) * float32(1 / 128)
+            value = float32(1) + small * (float32(1) + small * (float32(0.5) + small * float32(1 / 6)))
+            for _ in range(7):
+                value *= value
+            row[k] = value if small > float32(-0.155) else float32(0)
+            total += row[k]
+        inlier = top + np.log(total)
+        both = max(inlier, stray[view]) + np.log1p(np.exp(-min(abs(inlier - stray[view]), 50.0)))
+        scale = float32(np.exp(max(inlier - both, -20.0)) / total)
+        for k in range(len(row)):
+            row[k] *= scale
+        evidence += both
+    return evidence
+
+
+def anneal(features: Features, weights: np.ndarray, rounds: int) -> Posterior:
+    """Plain EM from ``(view, bin)`` responsibilities. The variance follows the residual, which anneals it."""
+    bins = weights.shape[1]
+    table = bin_design(bins, features.prior.shape[1])
+    posterior = Posterior(weights, -np.inf, 1 + 0.1 * np.full(len(features.orders), features.power.mean()))
+    for _ in range(rounds):
+        before = posterior.evidence
+        posterior = expect(features, fit_curve(features, posterior.points(features), posterior.variance, table), bins)
+        if abs(posterior.evidence - before) < 1e-3 * len(features):
+            break
+    return posterior
+
+
+def straighten(features: Features, points: Points, rounds: int) -> tuple[Points, Curve, Warp]:
+    """Warp steps alone, which keep the views in their order around the circle."""
+    variance = np.ones(len(features.orders))
+    for _ in range(2):
+        variance = fit_curve(features, points, variance).next_variance()
+    for _ in range(rounds):
+        points, curve, warp = warp_step(features, points, variance)
+        variance = curve.next_variance()
+        if np.ptp(warp.step) < 3e-3:
+            break
+    return points, curve, warp
+
+
+def converge(features: Features, points: Points, rounds: int, most_bins: int, in_order: np.ndarray | None = None) -> Solution:
+    """EM with a warp step in each round, a learned density of angles and an outlier class.
+
+    in_order: ``(view,)`` the present angles in degrees, if the views are in the order of acquisition.
+    """
+    points, curve, warp = straighten(features, points.pooled(360), 2)
+    evidence = -np.inf
+    for done in range(rounds):
+        bins = enough_bins(curve, most_bins)
+        steps = None if in_order is None else step_probabilities(in_order, bins)
+        posterior = expect(features, curve, bins, angle_density(points, bins), steps, outliers=True)
+        if done == rounds - 1 or (abs(posterior.evidence - evidence) < 0.5 and np.ptp(warp.step) < 2e-3):
+            break
+        evidence = posterior.evidence
+        if in_order is not None:
+            in_order = posterior.angles()
+        pooled = posterior.points(features).pooled(360)
+        if pooled.mass.sum() < 3:
+            break
+        points, curve, warp = warp_step(features, pooled, curve.next_variance())
+    return Solution(curve, points, posterior, warp)
+
+
+def enough_bins(curve: Curve, most: int) -> int:
+    """The fewest bins whose spacing does not limit the precision."""
+    path = curve.at(bin_design(120, curve.coefficients.shape[1]))
+    needed = 120 * np.sqrt(np.square(np.diff(path, axis=0)).mean(0).sum() / (2 * curve.next_variance().min()))
+    return min(most, next((count for count in BIN_COUNTS if count >= needed), most))
+
+
+def angle_density(points: Points, bins: int) -> np.ndarray:
+    """``(bin,)`` a smoothed histogram of the angles, which few views keep close to even."""
+    views = points.mass.sum()
+    histogram = np.bincount(np.rint(points.radians * (bins / (2 * np.pi))).astype(int) % bins, points.mass, bins)
+    occupied = np.count_nonzero(np.add.reduceat(histogram, np.arange(0, bins, bins // 60)) > views / 600) / 60
+    width = 2.5 * occupied / np.sqrt(views) + 0.02
+    smooth = fft.irfft(fft.rfft(histogram) * np.exp(-0.5 * (np.arange(bins // 2 + 1) * width) ** 2), bins)
+    even = 10 + 0.01 * views
+    return (np.maximum(smooth, 0) + even / bins) / (views + even)

@@ -1,0 +1,143 @@
+"""Views made ready for the joint fit: rows mixed, columns binned, strays set aside, centroids found."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy import ndimage
+
+from ..measures import reach, robust_std, some_views, spectral_noise, truncation
+
+MOST_COLUMNS = 256
+MOST_BANDS = 32
+MOST_MIXES = 5
+BEST_SNR = 3000.0  # as an amplitude; the pixel grid alone breaks the consistency conditions by more
+
+
+@dataclass(frozen=True, eq=False)
+class Views:
+    """Positions are in binned columns: column ``c`` is the detector's ``offset + pitch * c``.
+
+    sinograms: ``(mix, view, column)`` linear mixes of the rows, the first being their mean.
+    noise: ``(mix,)`` standard deviations.
+    usable: ``(view,)`` False for views that plainly show something else.
+    centroids: ``(view,)`` columns. radius: how far the object extends from them.
+    """
+
+    sinograms: np.ndarray
+    noise: np.ndarray
+    usable: np.ndarray
+    centroids: np.ndarray
+    radius: float
+    offset: float
+    pitch: int
+    truncation: float
+
+    @property
+    def centroid_noise(self) -> float:
+        """The standard deviation that noise gives the centroids."""
+        mass = np.median(self.sinograms[0].sum(1)[self.usable])
+        return float(self.noise[0] * np.sqrt(2 * self.radius**3 / 3) / max(mass, self.noise[0]))
+
+    def to_detector(self, column: float) -> float:
+        return self.offset + self.pitch * column
+
+    def from_detector(self, column: float) -> float:
+        return (column - self.offset) / self.pitch
+
+
+def condition(projections: Any) -> Views:
+    """From ``(view, column)`` or ``(view, row, column)`` line integrals."""
+    sinograms = _row_mixes(projections)
+    scale = np.abs(some_views(sinograms[0])).mean() or 1.0
+    sinograms = sinograms * np.float32(np.copysign(1 / scale, np.median(sinograms[0].sum(1))))
+    usable = _of_usual_mass(sinograms[0], spectral_noise(sinograms[0]))
+    sample = some_views(sinograms[0, usable])
+    sample_noise = spectral_noise(sample)
+    sinograms, offset, pitch = _binned(sinograms, sample, sample_noise)
+    noise = np.array([spectral_noise(sinogram[usable]) for sinogram in sinograms])
+    noise = np.maximum(noise, np.abs(sample).max() / BEST_SNR + 1e-12)
+    centroids, radius = _centroids(sinograms[0], usable, noise[0])
+    views = Views(sinograms, noise, usable, centroids, radius, offset, pitch, truncation(sample, sample_noise))
+    if (levelled := _of_constant_mass(views)) is not None:
+        centroids, radius = _centroids(levelled[0], usable, noise[0])
+        return replace(views, sinograms=levelled, centroids=centroids, radius=radius)
+    return views
+
+
+def _row_mixes(projections: Any) -> np.ndarray:
+    """The mean row, then the mixes of rows that vary most from view to view."""
+    if projections.ndim == 2:
+        return np.asarray(projections)[None]
+    rows = projections.shape[1]
+    band = np.arange(rows) * min(rows, MOST_BANDS) // rows
+    banding = (band == np.unique(band)[:, None]) / np.sqrt(np.bincount(band))[:, None]
+    sample = banding.astype(np.float32) @ np.asarray(some_views(projections, 48))
+    change = (sample - sample.mean(0)).transpose(1, 0, 2).reshape(len(banding), -1).astype(float)
+    mean = np.sqrt(np.bincount(band) / rows)
+    change -= np.outer(mean, mean @ change)
+    directions = np.linalg.eigh(change @ change.T)[1][:, ::-1].T[: min(MOST_MIXES, len(banding)) - 1]
+    mixes = (np.vstack([mean, directions]) @ banding).astype(np.float32)
+    return np.ascontiguousarray(np.asarray(mixes @ projections).transpose(1, 0, 2))
+
+
+def _of_usual_mass(sinogram: np.ndarray, noise: float) -> np.ndarray:
+    """Every view of one object has the same sum, and none is flat."""
+    mass = sinogram.sum(1)
+    varied = np.ptp(sinogram, axis=1) > 0
+    if not varied.any():
+        return ~varied
+    usual = np.median(mass[varied])
+    scatter = max(robust_std(mass[varied]), noise * np.sqrt(sinogram.shape[1]))
+    return varied & (np.abs(mass - usual) <= max(min(6 * scatter, 0.7 * usual), 4.5 * noise * np.sqrt(sinogram.shape[1]), 0.3 * usual))
+
+
+def _binned(sinograms: np.ndarray, sample: np.ndarray, noise: float) -> tuple[np.ndarray, float, int]:
+    """Whole columns are averaged, so that noise stays white, until the object is narrow enough."""
+    mean = np.maximum(sample.mean(0) - 3 * noise / np.sqrt(len(sample)), 1e-9)
+    middle = np.average(np.arange(len(mean)), weights=mean)
+    extent = reach(sample, middle, noise)
+    first, last = max(0, int(middle - 1.3 * extent - 4)), min(len(mean), int(middle + 1.3 * extent + 5))
+    pitch = int(np.ceil(min(2 * extent, last - first) / MOST_COLUMNS))
+    columns = (last - first) // pitch
+    first += (last - first) % pitch // 2
+    cropped = sinograms[..., first : first + columns * pitch]
+    return cropped.reshape(*cropped.shape[:2], columns, pitch).mean(-1), first + (pitch - 1) / 2, pitch
+
+
+def _centroids(sinogram: np.ndarray, usable: np.ndarray, noise: float) -> tuple[np.ndarray, float]:
+    """Each view's centroid within a window that follows it, so that far-off noise and background do not pull."""
+    columns = np.arange(sinogram.shape[1], dtype=np.float32)
+    weights = np.maximum(ndimage.uniform_filter1d(sinogram, 7, axis=1) - np.float32(0.6 * noise), np.float32(1e-9))
+    centroids = weights @ columns / weights.sum(1)
+    chosen = some_views(np.flatnonzero(usable))
+    around = np.rint(centroids[chosen, None]).astype(int) + np.arange(2 * len(columns) + 1)
+    centred = np.take_along_axis(np.pad(sinogram[chosen], ((0, 0), (len(columns),) * 2)), around, 1)
+    radius = max(min(reach(centred, len(columns), noise) * 1.02 + 0.5, 0.75 * len(columns)), 4.0)
+    for _ in range(3):
+        inside = sinogram * np.clip(np.float32(radius + 0.5) - np.abs(columns - centroids[:, None]), 0, 1)
+        mass = inside.sum(1)
+        least = max(0.5 * np.median(mass[usable]), 3 * noise * np.sqrt(2 * radius))
+        centroids = np.clip(centroids + (inside @ columns - mass * centroids) / np.maximum(mass, least), 0, columns[-1])
+        centroids = centroids.astype(np.float32)
+    return centroids.astype(float), radius
+
+
+def _of_constant_mass(views: Views) -> np.ndarray | None:
+    """Undo beam hardening and drifting gain, which both make the views' sums differ. None if they do not."""
+    sinograms, usable = views.sinograms, views.usable
+    mass = sinograms[0].sum(1)
+    typical = np.median(mass[usable])
+    scatter = views.noise[0] * np.sqrt(sinograms.shape[2])
+    if robust_std(mass[usable]) < 2 * scatter or typical < 10 * scatter or views.truncation > 0.1:
+        return None
+    if len(sinograms) <= 2:
+        # Hardening takes most from the views with the longest paths: those that are most peaked.
+        squares = np.square(sinograms[0]).sum(1)
+        peaked = squares[usable] / mass[usable] ** 2
+        hardened = np.corrcoef(mass[usable], squares[usable] + 1e-9 * peaked)[0, 1] < -max(0.4, 3 / np.sqrt(usable.sum()))
+        if hardened:
+            covariance = np.cov(mass[usable], squares[usable])
+            sinograms = sinograms * (1 - np.float32(covariance[0, 1] / covariance[1, 1]) * sinograms[0])
+            mass = sinograms[0].sum(1)
+    return sinograms * (typical / np.where(usable, mass, typical))[:, None]

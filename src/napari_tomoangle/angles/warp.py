@@ -1,0 +1,152 @@
+"""Gauss–Newton steps that stretch and squeeze the angle axis.
+
+EM only creeps along such warps, because the curve and the angles must move together. Here the curve is
+eliminated (variable projection) and the warp is piecewise linear between knots at quantiles of the angles.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..compiled import kernel
+from .curve import Curve, Points, design, design_slope, fit_curve
+from .features import Features, term_counts
+
+MOST_KNOTS = 32
+# Relative variances of the gaps between knots, beyond chance: from evenly spread angles to any spread at all.
+UNEVENNESS = np.array([0, 0.003, 0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30])
+
+
+@dataclass(frozen=True, eq=False)
+class Warp:
+    """knots: ``(knot,)`` radians over a half turn. covariance: of their positions. step: their best move."""
+
+    knots: np.ndarray
+    covariance: np.ndarray
+    step: np.ndarray
+
+    def uncertainty(self, radians: np.ndarray) -> np.ndarray:
+        """The standard deviation that the warp gives these angles, less their common rotation, in radians."""
+        hats = _hats(self.knots, radians)
+        hats -= hats.mean(0)
+        return np.sqrt(np.maximum(((hats @ self.covariance) * hats).sum(1), 0))
+
+
+def warp_step(features: Features, points: Points, variance: np.ndarray) -> tuple[Points, Curve, Warp]:
+    """Move the points towards higher evidence, and fit the curve to them there."""
+    table = design(points.radians, features.prior.shape[1])
+    curve = fit_curve(features, points, variance, table)
+    knots = _knots(points)
+    hats = _hats(knots, points.radians)
+    hessian, gradient = _normal_equations(features, points, curve, table, hats)
+
+    # Evenly spread angles are a prior only as far as the data bear it out: the strength is chosen by evidence.
+    count = len(knots)
+    difference = (np.roll(np.eye(count), 1, axis=1) - np.eye(count)) * count / np.pi
+    uneven = np.diff(knots, append=knots[0] + np.pi) * count / np.pi - 1
+    strengths = 1 / (count / points.mass.sum() + UNEVENNESS)
+    precisions = hessian + strengths[:, None, None] * (difference.T @ difference) + 1.0  # 1.0 pins the rotation
+    pulls = gradient - strengths[:, None] * (difference.T @ uneven)
+    steps = np.linalg.solve(precisions, pulls[..., None])[..., 0]
+    evidence = (steps * pulls).sum(1) - strengths * (uneven @ uneven) + (count - 1) * np.log(strengths)
+    best = np.argmax(evidence - np.linalg.slogdet(precisions)[1])
+    warp = Warp(knots, np.linalg.inv(precisions[best]), steps[best])
+
+    def cost(fit: Curve, step: np.ndarray) -> float:
+        return fit.misfit + fit.penalty + 0.5 * strengths[best] * np.square(uneven + difference @ step).sum()
+
+    longest = min(1.0, 0.3 / (np.abs(warp.step).max() + 1e-12))
+    for length in (longest, longest / 3, longest / 10):
+        moved = points.moved(points.radians + hats @ (length * warp.step))
+        trial = fit_curve(features, moved, variance)
+        if cost(trial, length * warp.step) < cost(curve, 0 * warp.step):
+            return moved, trial, Warp(knots, warp.covariance, length * warp.step)
+    return points, curve, Warp(knots, warp.covariance, 0 * warp.step)
+
+
+def _knots(points: Points) -> np.ndarray:
+    radians = points.radians % np.pi
+    order = np.argsort(radians)
+    mass = points.mass[order]
+    count = int(np.clip(round(mass.sum()), 3, MOST_KNOTS))
+    ranks = (np.cumsum(mass) - mass / 2) / mass.sum()
+    knots = np.interp((np.arange(count) + 0.5) / count, ranks, radians[order])
+    return knots * (1 - 1e-6) + np.arange(count) * (1e-6 * np.pi / count)  # keeps equal angles' knots apart
+
+
+def _hats(knots: np.ndarray, radians: np.ndarray) -> np.ndarray:
+    """``(angle, knot)`` linear interpolation, with the period of a half turn."""
+    count = len(knots)
+    place = np.interp((radians - knots[0]) % np.pi, np.append(knots - knots[0], np.pi), np.arange(count + 1))
+    before, rows = place.astype(int), np.arange(len(radians))
+    hats = np.zeros((len(radians), count))
+    hats[rows, before % count] = 1 - (place - before)
+    hats[rows, (before + 1) % count] = place - before
+    return hats
+
+
+def _normal_equations(
+    features: Features, points: Points, curve: Curve, table: np.ndarray, hats: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The Hessian and the gradient of the log evidence by the knots' positions."""
+    slopes = design_slope(table)
+    speed = curve.at(slopes)
+    pull = speed / curve.variance
+    residuals = points.sums - points.mass[:, None] * curve.at(table)
+    absorbed, freedom = _absorbed(
+        table, hats, pull * points.mass[:, None], curve.factors, curve.variance, features.orders % 2, term_counts(features.orders)
+    )
+    # Points that spread out give the curve more freedom, which costs evidence.
+    occam = points.mass * ((table @ freedom) * slopes).sum((0, 2))
+    hessian = (hats.T * (points.mass * (speed * pull).sum(1))) @ hats - absorbed.T @ absorbed
+    return hessian, hats.T @ ((residuals * pull).sum(1) - occam)
+
+
+@kernel
+def _absorbed(
+    table: np.ndarray,
+    hats: np.ndarray,
+    pull: np.ndarray,
+    factors: np.ndarray,
+    variance: np.ndarray,
+    odd: np.ndarray,
+    counts: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    """What of each knot's move the curve can follow, whitened; and per parity Σ covariance / variance."""
+    knots, most = hats.shape[1], table.shape[2]
+    cross = np.zeros((len(counts), knots, most))
+    for point in range(len(hats)):
+        for knot in range(knots):
+            if hats[point, knot] > 0:
+                for feature in range(len(counts)):
+                    weight = hats[point, knot] * pull[point, feature]
+                    for term in range(counts[feature]):
+                        cross[feature, knot, term] += weight * table[odd[feature], point, term]
+    absorbed = np.empty((counts.sum(), knots))
+    freedom = np.zeros((2, most, most))
+    inverse = np.empty((most, most))
+    done = 0
+    for feature in range(len(counts)):
+        factor, total = factors[feature], freedom[odd[feature]]
+        for row in range(counts[feature]):
+            for knot in range(knots):
+                absorbed[done + row, knot] = cross[feature, knot, row]
+            inverse[row] = 0
+            inverse[row, row] = 1
+            for k in range(row):
+                weight = factor[row, k]
+                for knot in range(knots):
+                    absorbed[done + row, knot] -= weight * absorbed[done + k, knot]
+                for term in range(k + 1):
+                    inverse[row, term] -= weight * inverse[k, term]
+            scale = 1 / factor[row, row]
+            for knot in range(knots):
+                absorbed[done + row, knot] *= scale
+            for term in range(row + 1):
+                inverse[row, term] *= scale
+            for k in range(row + 1):
+                weight = inverse[row, k] / variance[feature]
+                for term in range(row + 1):
+                    total[k, term] += weight * inverse[row, term]
+        done += counts[feature]
+    return absorbed, freedom

@@ -1,0 +1,1 @@
+"""Files: scans, angle files, images and checkpoints."""

@@ -1,0 +1,94 @@
+"""Checkpoints: safetensors files that carry their own configuration. No pickle is ever loaded."""
+
+import json
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import platformdirs
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save
+
+from .atomic import replacing
+
+FORMAT_VERSION = 1
+SUFFIX = ".safetensors"
+RESUME_SUFFIX = ".resume.safetensors"
+_KEY = "napari-tomoangle"
+
+
+@dataclass(frozen=True, eq=False)
+class Checkpoint:
+    """kind: "mpm", "pae" or "selector". config: how to build the network. record: how it was trained."""
+
+    kind: str
+    config: dict[str, Any]
+    record: dict[str, Any] = field(default_factory=dict)
+    tensors: dict[str, np.ndarray] = field(default_factory=dict, repr=False)
+
+
+def save_checkpoint(path: str | Path, checkpoint: Checkpoint) -> None:
+    header = {
+        "format_version": FORMAT_VERSION,
+        "kind": checkpoint.kind,
+        "config": checkpoint.config,
+        "record": checkpoint.record,
+    }
+    with replacing(path) as scratch:
+        scratch.write_bytes(save(checkpoint.tensors, {_KEY: json.dumps(header)}))
+
+
+def load_checkpoint(path: str | Path, kinds: Collection[str] = (), *, tensors: bool = True) -> Checkpoint:
+    """Read a checkpoint, which must be of one of ``kinds`` if any are given."""
+    path = Path(path).expanduser()
+    if not path.is_file():
+        raise ValueError(f"The weights file {path} does not exist.")
+    try:
+        with safe_open(path, "numpy") as file:
+            text = (file.metadata() or {}).get(_KEY)
+            if text is None:
+                raise ValueError(f"{path.name} is a safetensors file, but not a napari-tomoangle checkpoint.")
+            header = json.loads(text)
+            if header["format_version"] > FORMAT_VERSION:
+                raise ValueError(
+                    f"{path.name} has checkpoint format {header['format_version']}, newer than the "
+                    f"{FORMAT_VERSION} that this release reads; upgrade napari-tomoangle."
+                )
+            arrays = {name: file.get_tensor(name) for name in (file.keys() if tensors else ())}
+            checkpoint = Checkpoint(header["kind"], header["config"], header["record"], arrays)
+    except (SafetensorError, json.JSONDecodeError, KeyError, TypeError, OSError) as error:
+        raise ValueError(
+            f"{path.name} is damaged or is not a safetensors checkpoint ({error}). "
+            "Pickled files such as .pt are never loaded."
+        ) from error
+    if kinds and checkpoint.kind not in kinds:
+        raise ValueError(f"{path.name} holds {checkpoint.kind} weights, but {' or '.join(kinds)} are needed.")
+    if not all(np.isfinite(array).all() for array in arrays.values()):
+        raise ValueError(f"{path.name} is damaged: some of its weights are not finite numbers.")
+    return checkpoint
+
+
+def shipped_weights(kind: str) -> Path:
+    """The checkpoint that comes with the package."""
+    package = Path(__file__).parents[1]
+    in_wheel = package / "weights"
+    return (in_wheel if in_wheel.is_dir() else package.parents[1] / "weights") / f"{kind}{SUFFIX}"
+
+
+def user_weights_folder() -> Path:
+    """Where the plugin keeps the weights that it trains."""
+    return platformdirs.user_data_path("napari-tomoangle", appauthor=False) / "weights"
+
+
+def user_weights(kind: str) -> list[Path]:
+    """The finished checkpoints of one kind in `user_weights_folder`."""
+    found = []
+    for path in sorted(user_weights_folder().glob(f"*{SUFFIX}")):
+        try:
+            if not path.name.endswith(RESUME_SUFFIX) and load_checkpoint(path, tensors=False).kind == kind:
+                found.append(path)
+        except ValueError:
+            continue  # one stray file must not hide the others
+    return found

@@ -1,0 +1,49 @@
+"""What a sinogram tells about itself without its angles: noise, extent and truncation."""
+
+import numpy as np
+from scipy import fft, ndimage
+
+
+def some_views(sinogram: np.ndarray, most: int = 512) -> np.ndarray:
+    """At most ``most`` views, spread over the scan."""
+    return sinogram[np.linspace(0, len(sinogram) - 1, min(most, len(sinogram))).astype(int)]
+
+
+def spectral_noise(sinogram: np.ndarray) -> float:
+    """The noise's standard deviation, from the top third of the views' spectrum.
+
+    Right on average however the noise varies along a view, but sharp edges add to it.
+    """
+    top = fft.dct(some_views(sinogram), norm="ortho")[..., 2 * sinogram.shape[-1] // 3 :]
+    count = top.shape[-1]
+    return float(np.sqrt(np.median(np.square(top, dtype=float).mean(-1)) / (1 - 2 / (9 * count)) ** 3))
+
+
+def median_noise(sinogram: np.ndarray) -> float:
+    """The noise's standard deviation, from the median third difference; edges do not add to it."""
+    return float(np.median(np.abs(np.diff(some_views(sinogram, 128), 3))) / (0.6745 * np.sqrt(20)))
+
+
+def robust_std(values: np.ndarray) -> float:
+    return float(1.4826 * np.median(np.abs(values - np.median(values))))
+
+
+def reach(sinogram: np.ndarray, centre: float, noise: float) -> float:
+    """How far the object extends from column ``centre``, in pixels."""
+    window = 3 + 2 * (sinogram.shape[1] // 128)
+    smooth = ndimage.uniform_filter1d(sinogram, window, axis=1, mode="constant")
+    mean = smooth.mean(0)
+    # The mean view finds faint rims under the noise; single views find parts that seldom reach so far.
+    in_mean = mean > max(0.012 * mean.max(), 3.5 * noise / np.sqrt(window * len(sinogram)))
+    in_views = smooth > max(0.03 * mean.max(), 4 * noise / np.sqrt(window))
+    columns = np.flatnonzero(in_mean | (in_views.mean(0) > 0.02))
+    return float(np.abs(columns - centre).max()) + 0.5 if len(columns) else sinogram.shape[1] / 2
+
+
+def truncation(sinogram: np.ndarray, noise: float) -> float:
+    """How thick the object is at the detector's edges, in the worse tenth of the views, over its thickest."""
+    views = some_views(sinogram)
+    columns = max(1, sinogram.shape[1] // 100)
+    edges = np.maximum(views[:, :columns].mean(1), views[:, -columns:].mean(1))
+    excess = np.percentile(edges, 90) - 2.2 * noise / np.sqrt(columns)
+    return float(max(excess, 0) / max(np.abs(views.mean(0)).max(), 1e-30))

@@ -1,0 +1,73 @@
+"""Banks of clean views, and the noisy pairs drawn from them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..angles.transformer import WIDTH
+from ..progress import Progress, Update
+from ..radon import Geometry, Projector
+from ..resampling import resample
+from ..threads import thread_map
+
+VIEWS_PER_OBJECT = 100
+SNR_RANGE = (3.0, 35.0)
+
+# (view, WIDTH) and their angles in degrees
+Views = tuple[np.ndarray, np.ndarray]
+
+
+def random_views(image: np.ndarray, rng: np.random.Generator, width: int | None = None) -> Views:
+    """Views at random angles over a half turn, on a detector ``width`` pixels wide (default: the image's)."""
+    angles = rng.uniform(0, 180, VIEWS_PER_OBJECT)
+    width = width or len(image)
+    views = Projector(Geometry(angles, len(image), width))(image)
+    return resample(views, WIDTH, (width - 1) / 2, width), angles
+
+
+@dataclass(frozen=True, eq=False)
+class Pairs:
+    """noisy: ``(pair, 2, WIDTH)`` reference and target. clean: ``(pair, WIDTH)`` target. difference: degrees."""
+
+    noisy: np.ndarray
+    clean: np.ndarray
+    difference: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class ViewBank:
+    """views: ``(object, view, WIDTH)`` float16 of unit power. angles: ``(object, view)`` degrees."""
+
+    views: np.ndarray
+    angles: np.ndarray
+
+    @classmethod
+    def build(cls, make: Callable[[int], Views], objects: range, progress: Progress) -> "ViewBank":
+        """The bank of ``make(index)`` for each index in ``objects``."""
+        bank = cls(
+            np.empty((len(objects), VIEWS_PER_OBJECT, WIDTH), np.float16),
+            np.empty((len(objects), VIEWS_PER_OBJECT), np.float32),
+        )
+
+        def fill(place: int) -> None:
+            views, bank.angles[place] = make(objects[place])
+            bank.views[place] = views / (np.sqrt(np.mean(np.square(views))) + 1e-30)
+
+        for start in range(0, len(objects), 64):
+            progress(Update("Projecting objects", start / len(objects)))
+            thread_map(fill, range(start, min(start + 64, len(objects))))
+        return bank
+
+    def pairs(self, rng: np.random.Generator, count: int, noisy_references: float, snr: float | None = None) -> Pairs:
+        """Random pairs at ``snr`` dB (default: over `SNR_RANGE`); a share of the references is noisy too."""
+        chosen = rng.integers(len(self.views), size=(count, 1)), rng.integers(VIEWS_PER_OBJECT, size=(count, 2))
+        views = self.views[chosen].astype(np.float32)
+        behind = rng.random((count, 2)) < 0.5
+        views[behind] = views[behind, ::-1]
+        angles = self.angles[chosen] + 180 * behind
+        difference = np.abs((angles[:, 1] - angles[:, 0] + 180) % 360 - 180)
+        decibels = rng.uniform(*SNR_RANGE, (count, 1)) if snr is None else snr
+        levels = 10 ** (-decibels / 20) * (rng.random((count, 2)) < [noisy_references, 1])
+        noise = rng.standard_normal(views.shape, np.float32) * levels[..., None].astype(np.float32)
+        return Pairs(views + noise, views[:, 1], difference.astype(np.float32))
