@@ -19,9 +19,9 @@ def spectral_noise(sinogram: np.ndarray) -> float:
     return float(np.sqrt(np.median(np.square(top, dtype=float).mean(-1)) / (1 - 2 / (9 * count)) ** 3))
 
 
-def median_noise(sinogram: np.ndarray) -> float:
-    """The noise's standard deviation, from the median third difference; edges do not add to it."""
-    return float(np.median(np.abs(np.diff(some_views(sinogram, 128), 3))) / (0.6745 * np.sqrt(20)))
+def quiet_noise(sinogram: np.ndarray) -> float:
+    """The noise's standard deviation, from the smaller third differences; edges do not add to it."""
+    return float(np.quantile(np.abs(np.diff(some_views(sinogram, 128), 3)), 0.2) / (0.2533 * np.sqrt(20)))
 
 
 def robust_std(values: np.ndarray) -> float:

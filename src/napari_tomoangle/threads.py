@@ -14,10 +14,10 @@ def core_count() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def thread_map(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+def thread_map(function: Callable[[Item], Result], items: Iterable[Item], workers: int | None = None) -> list[Result]:
     """``[function(item) for item in items]`` on threads. An error, or a cancel, drops the items not yet begun."""
     items = list(items)
-    workers = min(core_count(), len(items))
+    workers = min(workers or core_count(), len(items))
     if workers <= 1:
         return [function(item) for item in items]
     # A pool per call: nested calls cannot starve each other, and nothing is left behind in a forked process.

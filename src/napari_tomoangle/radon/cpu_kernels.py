@@ -4,11 +4,10 @@ Indices are unsigned and arrays flat so that the loops along a line compile to v
 """
 
 import numpy as np
-from numba import float32, njit, uint64
+from numba import float32, uint64
 
+from ..compiled import kernel
 from .geometry import ORIGIN, PHASES, SLOPE, START, STEEP, STEP
-
-kernel = njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
 
 TILE = 16
 
@@ -134,16 +133,17 @@ def correct(
     gains: np.ndarray,
     table: np.ndarray,
     order: np.ndarray,
-    relaxation: float,
+    relaxations: np.ndarray,
     lower: float,
     upper: float,
 ) -> None:
-    """For each view in ``order``, add its residual times ``relaxation * gains`` to ``image``, and clip."""
+    """For each view in ``order``, add its residual times its relaxation and ``gains`` to ``image``, and clip."""
     size = len(image)
     comb, transposed = _new_comb(size), np.empty_like(image)
     residual = np.empty(sinogram.shape[1], np.float32)
     steep = False
-    for index in order:
+    for turn in range(len(order)):
+        index, relaxation = order[turn], float32(relaxations[turn])
         view = table[index]
         if bool(view[STEEP]) != steep:
             steep = not steep

@@ -1,6 +1,7 @@
 """The projector pair on the CPU."""
 
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -12,6 +13,11 @@ UNBOUNDED = float(np.finfo(np.float32).max)
 PIXELS_PER_THREAD = 2_000_000  # pixel visits below which starting a thread costs more than it saves
 
 
+def ray_gains(lengths: Any) -> Any:
+    """One over each ray's length inside the image; 0 for rays that miss it."""
+    return (lengths > 0) / lengths.clip(1, None)
+
+
 class Projector:
     """Maps float32 images ``(..., size, size)`` to sinograms ``(..., view, column)`` and back."""
 
@@ -19,6 +25,13 @@ class Projector:
         self.geometry = geometry
         self.image_shape = (geometry.size, geometry.size)
         self.sinogram_shape = (geometry.views, geometry.width)
+
+    def put(self, array: np.ndarray) -> np.ndarray:
+        """A float32 copy that the kernels can work on."""
+        return np.array(array, np.float32, order="C")
+
+    def fetch(self, array: np.ndarray) -> np.ndarray:
+        return array
 
     def __call__(self, images: np.ndarray) -> np.ndarray:
         """Line integrals in pixel units."""
@@ -42,25 +55,25 @@ class Projector:
 
     @cached_property
     def gains(self) -> np.ndarray:
-        """``(view, column)`` one over each ray's length inside the image; 0 for rays that miss it."""
-        lengths = self(np.ones(self.image_shape, np.float32))
-        return np.where(lengths > 0, 1 / np.maximum(lengths, 1), 0).astype(np.float32)
+        return ray_gains(self(np.ones(self.image_shape, np.float32)))
 
     def correct(
         self,
-        image: np.ndarray,
-        sinogram: np.ndarray,
+        images: np.ndarray,
+        sinograms: np.ndarray,
         order: np.ndarray,
-        relaxation: float = 1.0,
+        relaxation: float | np.ndarray = 1.0,
         lower: float = -UNBOUNDED,
         upper: float = UNBOUNDED,
     ) -> None:
-        """SART's update of one C-ordered float32 image, in place, for each view index in ``order``.
+        """SART's update of images from `put`, in place, for each view index in ``order``.
 
         Andersen and Kak, Ultrasonic Imaging 6, 81 (1984). The image is clipped after each view.
+        ``relaxation`` is one number, or one for each entry of ``order``.
         """
-        table = self.geometry.table
-        cpu_kernels.correct(image, sinogram, self.gains, table, order, relaxation, float(lower), float(upper))
+        settings = (self.gains, self.geometry.table, order, np.full(len(order), relaxation, float), float(lower), float(upper))
+        for index in np.ndindex(images.shape[:-2]):
+            cpu_kernels.correct(images[index], sinograms[index], *settings)
 
     def _back_project(self, sinograms: np.ndarray, adjoint: bool) -> np.ndarray:
         batch = _batch(sinograms, self.sinogram_shape)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from ..angles.transformer import TransformerConfig
+from ..selection.cnn import SelectorConfig
 from .records import Schedule
 
 
@@ -45,4 +46,19 @@ PAIR_PRESETS = {
 FINETUNE_SCHEDULES = {
     "pae": Schedule(1_500, 128, 3e-3, "muon"),
     "selector": Schedule(300, 32, 1e-3, "muon"),
+}
+
+
+@dataclass(frozen=True)
+class SelectorPreset:
+    """shapes: generated objects to add per icon."""
+
+    config: SelectorConfig
+    shapes: float
+    schedule: Schedule
+
+
+SELECTOR_PRESETS = {
+    "compact": SelectorPreset(SelectorConfig("circular", 32), 0.15, Schedule(4_000, 32, 3e-3, "muon")),
+    "paper": SelectorPreset(SelectorConfig("paper", 16), 0.15, Schedule(4_000, 32, 1e-3, "adam")),
 }

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+TASKS = ("mpm", "probe", "pae", "selector")
+
 
 @dataclass(frozen=True)
 class Schedule:

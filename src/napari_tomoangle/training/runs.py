@@ -1,44 +1,137 @@
-"""Training from generated data."""
+"""Training from generated shapes and icons."""
 
 from dataclasses import asdict, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from ..angles.transformer import WIDTH, AngleEstimator, MaskedProjectionModel
+from ..checks import check_choice, check_count, check_range
 from ..devices import choose_device
+from ..io.atomic import check_output
+from ..io.checkpoints import RESUME_SUFFIX, SUFFIX
 from ..networks import seeded
 from ..progress import Progress, portion, silent
+from ..selection.cnn import Selector
 from ..simulation import mixed
-from .loop import run
+from .labels import SIZE, Labelled, labelled
+from .loop import Task, run, saved_run
 from .pair_tasks import MpmTask, PaeTask, PairData
-from .presets import PAIR_PRESETS
-from .views import ViewBank, random_views
+from .presets import PAIR_PRESETS, SELECTOR_PRESETS, PairPreset, SelectorPreset
+from .records import TASKS, Schedule, TrainingResult
+from .selector_task import VALIDATION_OBJECTS, SelectorTask
+from .views import ViewBank, Views, random_views
+
+DATA_SHARE = 0.1  # of the progress bar
 
 
-def train(task, output, *, preset="compact", weights=None, steps=None, mask_ratio=0.75, device=None, seed=0, progress=silent):
-    chosen = PAIR_PRESETS[preset]
-    schedule = replace(chosen.schedules[task], seed=seed)
-    schedule = replace(schedule, steps=steps or schedule.steps)
+def train(
+    task: str,
+    output: str | Path,
+    *,
+    preset: str = "compact",
+    weights: str | Path | None = None,
+    steps: int | None = None,
+    batch: int | None = None,
+    learning_rate: float | None = None,
+    mask_ratio: float = 0.75,
+    test_fold: int = 0,
+    device: str | None = None,
+    seed: int = 0,
+    progress: Progress = silent,
+) -> TrainingResult:
+    """Train a network on generated data and save it to ``output`` (.safetensors).
 
-    def make(index):
-        rng = np.random.default_rng([seed, index, 1])
+    task: "mpm"; "probe" (PAE's linear layer on a frozen MPM encoder); "pae" (end to end); or "selector".
+    preset: "compact" or "paper".
+    weights: the MPM checkpoint whose encoder PAE starts from. Without one, "pae" starts from nothing and
+        "probe" takes the shipped one.
+    test_fold: the tenth of the icons, 0 to 9, that the selector never sees.
+
+    A run that was stopped goes on when it is started again with the same settings.
+    """
+    check_choice("task", task, TASKS)
+    check_choice("preset", preset, PAIR_PRESETS)
+    check_range("mask_ratio", mask_ratio, 0, 1)
+    check_count("test_fold", test_fold, 0, 9)
+    if weights is not None and task in ("mpm", "selector"):
+        raise ValueError(f"weights= is the MPM checkpoint that PAE starts from; task={task!r} takes none.")
+    output, place = checked_checkpoint_path(output, weights), choose_device(device)
+    schedule = SELECTOR_PRESETS[preset].schedule if task == "selector" else PAIR_PRESETS[preset].schedules[task]
+    schedule = adjusted(schedule, steps, batch, learning_rate, seed)
+    particular: dict[str, Any] = {"mpm": {"mask_ratio": mask_ratio}, "selector": {"test_fold": test_fold}}
+    settings = {"task": task, "preset": preset, "weights": weights and Path(weights).name, **asdict(schedule), **particular.get(task, {})}
+    saved_run(output, settings)
+    preparing = portion(progress, 0, DATA_SHARE)
+    if task == "selector":
+        job: Task = _selector_task(SELECTOR_PRESETS[preset], schedule, test_fold, preparing)
+    else:
+        job = _pair_task(task, PAIR_PRESETS[preset], schedule, weights, mask_ratio, preparing)
+    job.network.to(place)
+    return run(job, schedule, output, settings, portion(progress, DATA_SHARE, 1))
+
+
+def checked_checkpoint_path(output: str | Path, *inputs: str | Path | None) -> Path:
+    output = check_output(output, *inputs)
+    if not output.name.endswith(SUFFIX) or output.name.endswith(RESUME_SUFFIX):
+        raise ValueError(f"The output {output.name} must end in {SUFFIX}, and not in {RESUME_SUFFIX}.")
+    return output
+
+
+def adjusted(schedule: Schedule, steps: int | None, batch: int | None, learning_rate: float | None, seed: int) -> Schedule:
+    """The preset's schedule with the user's choices."""
+    return replace(
+        schedule,
+        steps=schedule.steps if steps is None else check_count("steps", steps, 1),
+        batch=schedule.batch if batch is None else check_count("batch", batch, 2),
+        learning_rate=schedule.learning_rate if learning_rate is None else check_range("learning_rate", learning_rate, 1e-9, 1),
+        seed=check_count("seed", seed, 0),
+    )
+
+
+def _pair_task(
+    task: str, preset: PairPreset, schedule: Schedule, weights: str | Path | None, mask_ratio: float, progress: Progress
+) -> Task:
+    start = MaskedProjectionModel.load(weights) if weights or task == "probe" else None
+    if start is not None and start.config != preset.config:
+        raise ValueError("The MPM weights are of another preset; give the same preset to both stages.")
+
+    def make(index: int) -> Views:
+        rng = np.random.default_rng([schedule.seed, index, 1])
         return random_views(mixed(rng, WIDTH), rng)
 
-    count = min(chosen.objects, max(100, schedule.steps * schedule.batch // 50))
-    tenth = count // 10
+    tenth = min(preset.objects, max(100, schedule.steps * schedule.batch // 50)) // 10
     data = PairData(
-        ViewBank.build(make, range(8 * tenth), portion(progress, 0, 0.04)),
-        ViewBank.build(make, range(8 * tenth, 8 * tenth + min(tenth, 1000)), portion(progress, 0.04, 0.05)),
-        chosen.noisy_references,
+        ViewBank.build(make, range(8 * tenth), portion(progress, 0, 0.9)),
+        ViewBank.build(make, range(8 * tenth, 8 * tenth + min(tenth, 1000)), portion(progress, 0.9, 1)),
+        preset.noisy_references,
     )
-    with seeded(seed):
-        network = (MaskedProjectionModel if task == "mpm" else AngleEstimator)(chosen.config)
-    if weights:
-        network.encoder = MaskedProjectionModel.load(weights).encoder.requires_grad_(task != "probe")
-    network.to(choose_device(device))
-    job = MpmTask(network, data, mask_ratio, chosen.other_mask_ratios) if task == "mpm" else PaeTask(network, data)
-    settings = {"task": task, "preset": preset, "weights": weights and Path(weights).name, **asdict(schedule)}
-    if task == "mpm":
-        settings["mask_ratio"] = mask_ratio
-    return run(job, schedule, Path(output), settings, portion(progress, 0.05, 1))
+    with seeded(schedule.seed):
+        if task == "mpm":
+            return MpmTask(MaskedProjectionModel(preset.config), data, mask_ratio, preset.other_mask_ratios)
+        network = AngleEstimator(preset.config)
+    if start is not None:
+        network.encoder = start.encoder.requires_grad_(task != "probe")
+    return PaeTask(network, data)
+
+
+def _selector_task(preset: SelectorPreset, schedule: Schedule, test_fold: int, progress: Progress) -> Task:
+    from ..simulation.icons import Split, icons, render_icon
+
+    def objects(split: Split, shapes: float, most: int, progress: Progress) -> Labelled:
+        # The objects do not depend on the seed, so that every run shares the cached labels.
+        chosen = icons(split, test_fold)
+        order = np.random.default_rng(0).permutation(round(len(chosen) * (1 + shapes)))
+
+        def make(index: int) -> np.ndarray:
+            rng = np.random.default_rng([index, 2])
+            return render_icon(chosen[order[index]], rng, SIZE) if order[index] < len(chosen) else mixed(rng, SIZE) > 0.3
+
+        return labelled(make, min(len(order), most), progress)
+
+    most = max(16, schedule.steps * schedule.batch // 4)
+    training = objects("training", preset.shapes, most, portion(progress, 0, 0.95))
+    validation = objects("validation", 0, min(most, VALIDATION_OBJECTS), portion(progress, 0.95, 1))
+    with seeded(schedule.seed):
+        return SelectorTask(Selector(preset.config), training, validation)

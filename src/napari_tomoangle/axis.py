@@ -1,0 +1,64 @@
+"""The rotation axis of a scan whose angles are known."""
+
+import numpy as np
+from scipy import signal
+
+from .measures import quiet_noise, reach, truncation
+from .metrics import wrapped
+
+TRUNCATED = 0.05
+
+
+def estimate_centre(sinogram: np.ndarray, angles: np.ndarray) -> float:
+    """The axis column: the detector's middle, unless the views show that it lies elsewhere."""
+    middle = (sinogram.shape[1] - 1) / 2
+    sinogram = sinogram * np.sign(sinogram.sum(dtype=float))
+    noise = quiet_noise(sinogram)
+    if truncation(sinogram, noise) > TRUNCATED:
+        centre, error = _from_opposite_views(sinogram, angles)
+    else:
+        centre, error = _from_centroids(sinogram, angles, noise)
+    return centre if abs(centre - middle) > 3 * error and 0 <= centre <= 2 * middle else middle
+
+
+def _from_centroids(sinogram: np.ndarray, angles: np.ndarray, noise: float) -> tuple[float, float]:
+    """The views' centroids swing about the axis as a sinusoid. Returns the axis and its standard error."""
+    radians = np.deg2rad(angles)
+    design = np.stack([np.ones(len(angles)), np.cos(radians), np.sin(radians)], 1)
+    if np.linalg.matrix_rank(design, tol=1e-4) < 3:
+        return 0.0, np.inf
+    solver, columns = np.linalg.pinv(design), np.arange(sinogram.shape[1])
+    window, centre = np.ones(len(columns)), 0.0
+    for _ in range(3):
+        mass = sinogram @ window.astype(np.float32)
+        usual = np.median(mass)
+        if usual <= 0:
+            return 0.0, np.inf
+        centroids = centre + sinogram @ (window * (columns - centre)).astype(np.float32) / np.maximum(mass, usual / 2)
+        centre = float(solver[0] @ centroids)
+        # A window even about the axis keeps out far-off noise, and the pull of any background that is left.
+        window = np.clip(reach(sinogram, centre, noise) + 3 - np.abs(columns - centre), 0, 1)
+    scatter = np.linalg.norm(centroids - design @ (solver @ centroids)) / np.sqrt(max(len(angles) - 3, 1))
+    from_noise = noise * np.linalg.norm(window * (columns - centre)) / usual
+    return centre, float(max(scatter, from_noise, 0.01) * np.linalg.norm(solver[0]))
+
+
+def _from_opposite_views(sinogram: np.ndarray, angles: np.ndarray) -> tuple[float, float]:
+    """Views half a turn apart are mirror images, even where the object leaves the field."""
+    order = np.argsort(angles % 360)
+    after = np.searchsorted(angles[order] % 360, (angles + 180) % 360)
+    neighbours = order[np.stack([after - 1, after % len(angles)])]
+    misses = np.abs(wrapped(angles[neighbours] - angles - 180))
+    opposite, miss = neighbours[misses.argmin(0), np.arange(len(angles))], misses.min(0)
+    if miss.min() > 5:
+        return 0.0, np.inf
+    chosen = np.flatnonzero(miss <= miss.min() + 0.25)[:64]
+    first, second, ones = sinogram[chosen].astype(float), sinogram[opposite[chosen]].astype(float), np.ones(sinogram.shape[1])
+    # Entry k compares column j with column k − j, which is mirroring about k / 2.
+    squares, overlap = np.convolve((first**2 + second**2).sum(0), ones), np.convolve(ones, ones)
+    spread = squares - np.convolve((first + second).sum(0), ones) ** 2 / (2 * len(chosen) * overlap)
+    mismatch = (squares - 2 * signal.fftconvolve(first, second, axes=1).sum(0)) / (spread + 1e-3 * spread.max() + 1e-30)
+    best = int(np.where(overlap >= max(len(ones) / 8, 3), mismatch, np.inf).argmin())
+    left, centre, right = mismatch[best - 1 : best + 2]
+    shift = np.clip(0.5 * (left - right) / max(left - 2 * centre + right, 1e-30), -0.5, 0.5)
+    return float(best + shift) / 2, 0.05 + 0.15 * miss.min()

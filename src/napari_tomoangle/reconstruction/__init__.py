@@ -1,0 +1,1 @@
+"""From views with known angles to a slice: SART, FBP, the INR, and binary reconstruction."""

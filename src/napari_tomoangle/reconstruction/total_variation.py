@@ -1,0 +1,34 @@
+"""Total-variation smoothing, for arrays and tensors alike."""
+
+from typing import Any
+
+
+class TotalVariation:
+    """The proximal step of isotropic total variation on ``(..., row, column)`` images.
+
+    Each call is one step of Chambolle's dual iteration (J. Math. Imaging Vis. 20, 89, 2004), warm-started from
+    the call before, which is enough between the small updates of an iterative reconstruction.
+    """
+
+    def __init__(self, images: Any) -> None:
+        self.width = images.shape[-1]
+        self.down, self.right, self.divergence = (self._flat(images) * 0 for _ in range(3))
+
+    def _flat(self, images: Any) -> Any:
+        # On flattened images both differences are contiguous slices.
+        return images.reshape(*images.shape[:-2], -1)
+
+    def smooth(self, images: Any, weight: float) -> None:
+        """Move contiguous ``images``, in place, towards the minimum of ``½ |change|² + weight · TV``."""
+        pixels, width, down, right = self._flat(images), self.width, self.down, self.right
+        trial = (pixels + weight * self.divergence) * (0.2 / weight)
+        down[..., :-width] += trial[..., width:] - trial[..., :-width]
+        right[..., :-1] += trial[..., 1:] - trial[..., :-1]
+        right[..., width - 1 :: width] = 0
+        length = (down * down + right * right).clip(1, None) ** 0.5
+        down /= length
+        right /= length
+        self.divergence = down + right
+        self.divergence[..., width:] -= down[..., :-width]
+        self.divergence[..., 1:] -= right[..., :-1]
+        pixels += weight * self.divergence

@@ -1,0 +1,1 @@
+"""Choosing the best few views of a binary object."""
