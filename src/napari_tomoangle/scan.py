@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from .fit import AngleFit
+
 
 @dataclass(frozen=True, eq=False)
 class Scan:
@@ -13,14 +15,14 @@ class Scan:
     projections: ``(view, column)`` or ``(view, row, column)``, float32. A dask array for a lazy stack.
     angles: ``(view,)`` in degrees, or None when they are unknown.
     notes: what was done to the data, in plain sentences.
-    centre: the detector column of the rotation axis, where it is known.
+    fit: the inference that the angles came from, if they did; it brings the axis, shifts and inliers.
     prepared: whether the projections are ready as they stand. If not, they are prepared like a bare array.
     """
 
     projections: Any
     angles: np.ndarray | None = None
     notes: tuple[str, ...] = ()
-    centre: float | None = None
+    fit: AngleFit | None = None
     prepared: bool = False
 
     @property

@@ -8,6 +8,7 @@ from scipy import fft
 
 from ..compiled import kernel
 from ..metrics import posterior_angles
+from ..progress import Progress, Update, silent
 from .curve import Curve, Points, bin_design, bin_radians, fit_curve
 from .features import Features
 from .order import follow_order, step_probabilities
@@ -131,7 +132,17 @@ def straighten(features: Features, points: Points, rounds: int) -> tuple[Points,
     return points, curve, warp
 
 
-def converge(features: Features, points: Points, rounds: int, most_bins: int, in_order: np.ndarray | None = None) -> Solution:
+def straightened(features: Features, radians: np.ndarray, rounds: int) -> tuple[np.ndarray, float]:
+    """The views' angles after `straighten`, and their log evidence."""
+    before = Points.of_views(features, radians).pooled(120)
+    after, curve, _ = straighten(features, before, rounds)
+    curve = fit_curve(features, after, curve.next_variance())
+    misfit = curve.misfit + 0.5 * len(features) * np.log(curve.variance).sum()
+    moves = np.interp(radians, before.radians, after.radians - before.radians, period=2 * np.pi)
+    return radians + moves, -misfit - curve.penalty
+
+
+def converge(features: Features, points: Points, rounds: int, most_bins: int, in_order: np.ndarray | None = None, progress: Progress = silent) -> Solution:
     """EM with a warp step in each round, a learned density of angles and an outlier class.
 
     in_order: ``(view,)`` the present angles in degrees, if the views are in the order of acquisition.
@@ -145,8 +156,9 @@ def converge(features: Features, points: Points, rounds: int, most_bins: int, in
         if done == rounds - 1 or (abs(posterior.evidence - evidence) < 0.5 and np.ptp(warp.step) < 2e-3):
             break
         evidence = posterior.evidence
-        if in_order is not None:
-            in_order = posterior.angles()
+        angles = posterior.angles()
+        progress(Update("Refining the angles", done / rounds, angles))
+        in_order = None if in_order is None else angles
         pooled = posterior.points(features).pooled(360)
         if pooled.mass.sum() < 3:
             break

@@ -53,19 +53,25 @@ class Features:
         strength = self.squares.mean(0) + self.orders % 2 * self.means**2 - 1
         strong = strength > min(0.1 / count * np.sort(strength)[-2], np.sort(strength)[-min(count, len(strength))])
         ranked = first + np.argsort(~strong[first:], kind="stable")
-        return self._only(np.sort(ranked[:count]))
+        return self.only(np.sort(ranked[:count]))
 
-    def _only(self, chosen: np.ndarray) -> "Features":
+    def only(self, chosen: np.ndarray) -> "Features":
         terms = term_counts(self.orders[chosen]).max()
         values = np.ascontiguousarray(self.values[:, chosen])
         centroid = self.has_centroid and chosen[0] == 0
         return Features(values, self.means[chosen], self.orders[chosen], self.prior[chosen, :terms], centroid)
 
-    def with_mirrors(self) -> np.ndarray:
-        """``(2, view, feature)`` the views, and the same half a turn on. The centroid has no known mirror."""
+    def with_mirrors(self, axis: float | None = None) -> np.ndarray:
+        """``(2, view, feature)`` the views, and the same half a turn on.
+
+        The centroid is left out, unless ``axis`` guesses the value that it swings about.
+        """
         odd = self.orders % 2
-        values = (self.values + (odd * self.means).astype(np.float32))[:, int(self.has_centroid) :]
-        return np.stack([values, values * (1 - 2 * odd[int(self.has_centroid) :]).astype(np.float32)])
+        values = self.values + odd * self.means
+        if self.has_centroid:
+            swing = values[:, 0] - self.means[0] - (axis or 0.0)
+            values[:, 0] = (axis is not None) * swing * min(1, np.sqrt(0.5 * self.power[1:].sum() / np.mean(swing**2 + 1)))
+        return np.stack([values, values * (1 - 2 * odd)]).astype(np.float32)
 
 
 def term_counts(orders: np.ndarray) -> np.ndarray:
@@ -102,7 +108,7 @@ def around_centroids(views: Views, centre: float | None) -> Features:
     """
     values, orders = _coefficients(views, views.centroids, views.radius)
     position = (views.centroids - (centre or 0.0)) / views.centroid_noise
-    values, orders = np.column_stack([position, values[:, 1:]]), orders  # order 1 is zero about the centroid
+    values = np.column_stack([position, values[:, 1:]])  # order 1 is zero about the centroid
     return _with_prior(values, orders, views.usable, has_centroid=True, free_axis=centre is None)
 
 
@@ -133,7 +139,9 @@ def _with_prior(values: np.ndarray, orders: np.ndarray, usable: np.ndarray, has_
 
     term = np.arange(term_counts(orders).max())
     harmonic = 2 * ((term + 1) // 2) - odd[:, None]
-    share = (harmonic <= orders[:, None]) * (term > 0) / (1 + (harmonic / (2 + 0.25 * orders[:, None])) ** 2) ** 1.5
+    # The mean spectrum of generated shapes and icons. It sets the scale of the angles when their range is short.
+    highest = orders[:, None]
+    share = (term > 0) * (harmonic <= highest) * (1 - 0.3 * harmonic / highest) / (1 + (harmonic / (0.65 * highest + 0.9)) ** 8)
     prior = 2 * power[:, None] * share / share.sum(1, keepdims=True)
     # The constant term: the mean profile for even orders; for odd ones, a little room for stripes.
     prior[:, 0] = np.where(odd, 1e-5 * power, 10 * (means**2 + power))
@@ -144,4 +152,4 @@ def _with_prior(values: np.ndarray, orders: np.ndarray, usable: np.ndarray, has_
     detectable = nearby > 3 / np.sqrt(len(sample))
     kept = (orders <= 6) | ((detectable | (measured > 1)) & (worth >= np.sort(worth)[::-1][:MOST_FEATURES][-1]))
     features = Features((values - means).astype(np.float32), means, orders, prior, has_centroid)
-    return features._only(np.flatnonzero(kept))
+    return features.only(np.flatnonzero(kept))

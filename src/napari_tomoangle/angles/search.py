@@ -5,68 +5,79 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..metrics import aligned
+from ..metrics import angle_error
 from ..progress import Progress, Update
 from ..threads import thread_map
+from .arcs import rejoined
 from .curve import Points, bin_design, fit_curve
-from .em import Posterior, anneal, converge, expect, straighten
+from .em import Posterior, Solution, anneal, converge, expect, straighten, straightened
 from .features import Features
 from .tour import tour_angles
 
 RANDOM_STARTS = 24
-TOURS = ((24, 1.0), (36, 2.0), (48, 1.0), (64, 1.0), (64, 2.0), (90, 1.0), (120, 1.5))  # classes, power of distance
-FINALISTS = 5
+TOURS = ((24, 1.0), (64, 1.0), (36, 2.0), (48, 1.0), (90, 1.0), (64, 2.0), (120, 1.5), (48, 2.0))  # classes, power of distance
+FINALISTS = 4
 
 
 @dataclass(frozen=True, eq=False)
 class Candidate:
+    """angles: ``(view,)`` degrees. misfit: the worst feature's residual variance over the noise's."""
+
     angles: np.ndarray
     evidence: float
-    origin: str = ""
+    misfit: float = np.inf
+
+    @classmethod
+    def of(cls, solution: Solution) -> "Candidate":
+        return cls(solution.posterior.angles(), solution.posterior.evidence, solution.curve.residual.max())
 
 
 def disagreement(first: np.ndarray, second: np.ndarray) -> float:
     """Degrees; about 5 where one set of angles, taken for the other, would be called wrong."""
-    median, tail = np.percentile(np.abs(aligned(first, second) - second), [50, 90])
-    return float(max(median, tail / 4))
+    error = angle_error(first, second)
+    return max(error.median, error.percentile_90 / 4)
 
 
 def search(features: Features, given: Sequence[np.ndarray], ordered: bool, seed: int, progress: Progress) -> list[Candidate]:
     """Converged candidates, best first. ``given`` are further starts in degrees; NaN for views they do not place."""
-    middle, fine = features.leading(20), features.leading(40)
+    coarse, middle, fine = (features.leading(count) for count in (10, 20, 40))
+    fraction = 0.0
 
-    def report(fraction: float) -> None:
-        progress(Update("Searching for the angles", fraction))
+    def report(best: Candidate | None = None) -> None:
+        progress(Update("Searching for the angles", fraction, best and best.angles))
 
-    def settle(points: Points, origin: str) -> Candidate:
-        report(0.4)
-        curve = straighten(middle, points.pooled(120), 5)[1]
-        posterior = expect(middle, curve, 120)
-        solution = converge(middle, posterior.points(middle), 5, 240)
-        return Candidate(solution.posterior.angles(), solution.posterior.evidence, origin)
-
-    def from_angles(degrees: np.ndarray, origin: str) -> Candidate:
+    def settle(degrees: np.ndarray) -> Candidate:
+        report()
         known = np.isfinite(degrees)
-        return settle(Points.of_views(middle.of_views(known), np.deg2rad(degrees[known])), origin)
+        radians = straightened(coarse.of_views(known), np.deg2rad(degrees[known]), 4)[0]
+        curve = straighten(middle, Points.of_views(middle.of_views(known), radians).pooled(120), 2)[1]
+        return Candidate.of(converge(middle, expect(middle, curve, 120).points(middle), 4, 240))
 
-    def from_tour(number: int) -> Candidate:
-        both = (fine if number % 2 else middle).with_mirrors()
-        return from_angles(np.rad2deg(tour_angles(both, *TOURS[number], np.random.default_rng([seed, number]))), f"tour{number}")
+    def tour(number: int) -> np.ndarray:
+        # Guesses at the axis: none, the middle of the centroids' swing, and either end of it.
+        low, high = np.percentile(features.values[:, 0], [2, 98])
+        axis = (None, None, (low + high) / 2, low, None, high, (low + high) / 2, None)[number]
+        both = (fine if number % 2 else middle).with_mirrors(axis)
+        return np.rad2deg(tour_angles(both, *TOURS[number], np.random.default_rng([seed, number])))
+
+    def rejoin(start: Candidate) -> Candidate:
+        return settle(np.rad2deg(rejoined(coarse, fine, np.deg2rad(start.angles), report)))
 
     def polish(start: Candidate) -> Candidate:
-        report(0.7)
+        report()
         points = Points.of_views(fine, np.deg2rad(start.angles))
-        solution = converge(fine, points, 12, 720, start.angles if ordered else None)
-        return Candidate(solution.posterior.angles(), solution.posterior.evidence, start.origin)
+        return Candidate.of(converge(fine, points, 10, 720, start.angles if ordered else None))
 
-    rough = _random_starts(features, seed, lambda: report(0.1))
-    jobs: list[Callable[[], Candidate]] = [lambda s=start: from_angles(s.angles, "random") for start in _distinct(rough, 5)]
-    jobs += [lambda n=number: from_tour(n) for number in range(len(TOURS))]
-    jobs += [lambda a=angles: from_angles(a, "given") for angles in given]
-    finalists = _distinct(thread_map(lambda job: job(), jobs), FINALISTS)
-    if ordered:
-        finalists += _ramps(middle)
-    return sorted(thread_map(polish, finalists), key=lambda candidate: -candidate.evidence)
+    starts = [start.angles for start in _distinct(_random_starts(features, seed, report), 5)]
+    fraction = 0.35
+    settled = _distinct(thread_map(settle, [*starts, *given, *thread_map(tour, range(len(TOURS)))]), FINALISTS)
+    fraction = 0.65
+    report(settled[0])
+    if settled[0].misfit > 1.5 or len(features) < 60:
+        settled = _distinct(settled + thread_map(rejoin, settled[:2]), FINALISTS)
+    fraction = 0.8
+    polished = thread_map(polish, settled + (_ramps(middle) if ordered else []))
+    return sorted(polished, key=lambda candidate: -candidate.evidence)
 
 
 def _distinct(candidates: list[Candidate], count: int) -> list[Candidate]:
@@ -111,8 +122,8 @@ def _ramps(features: Features) -> list[Candidate]:
         trials = []
         for total in (*range(90, 720, 45), *range(720, 3601, 90)):
             curve = fit_curve(features, Points.of_views(features, np.deg2rad(ramp * total)), variance)
-            trials.append(Candidate(ramp * total, -curve.misfit - curve.penalty, "ramp"))
+            trials.append(Candidate(ramp * total, -curve.misfit - curve.penalty))
         for best in _distinct(trials, 2):
-            points = straighten(features, Points.of_views(features, np.deg2rad(best.angles)), 10)[0]
-            ramps.append(Candidate(np.rad2deg(points.radians), best.evidence, "ramp"))
-    return ramps
+            radians, evidence = straightened(features, np.deg2rad(best.angles), 10)
+            ramps.append(Candidate(np.rad2deg(radians), evidence))
+    return _distinct(ramps, 2)

@@ -22,6 +22,7 @@ class Views:
     noise: ``(mix,)`` standard deviations.
     usable: ``(view,)`` False for views that plainly show something else.
     centroids: ``(view,)`` columns. radius: how far the object extends from them.
+    middle: the detector's.
     """
 
     sinograms: np.ndarray
@@ -31,6 +32,7 @@ class Views:
     radius: float
     offset: float
     pitch: int
+    middle: float
     truncation: float
 
     @property
@@ -55,10 +57,11 @@ def condition(projections: Any) -> Views:
     sample = some_views(sinograms[0, usable])
     sample_noise = spectral_noise(sample)
     sinograms, offset, pitch = _binned(sinograms, sample, sample_noise)
-    noise = np.array([spectral_noise(sinogram[usable]) for sinogram in sinograms])
+    noise = np.array([_noise(sinogram[usable]) for sinogram in sinograms])
     noise = np.maximum(noise, np.abs(sample).max() / BEST_SNR + 1e-12)
     centroids, radius = _centroids(sinograms[0], usable, noise[0])
-    views = Views(sinograms, noise, usable, centroids, radius, offset, pitch, truncation(sample, sample_noise))
+    middle = ((projections.shape[-1] - 1) / 2 - offset) / pitch
+    views = Views(sinograms, noise, usable, centroids, radius, offset, pitch, middle, truncation(sample, sample_noise))
     if (levelled := _of_constant_mass(views)) is not None:
         centroids, radius = _centroids(levelled[0], usable, noise[0])
         return replace(views, sinograms=levelled, centroids=centroids, radius=radius)
@@ -81,6 +84,13 @@ def _row_mixes(projections: Any) -> np.ndarray:
     return np.ascontiguousarray(np.asarray(mixes @ projections).transpose(1, 0, 2))
 
 
+def _noise(sinogram: np.ndarray) -> float:
+    """On a narrow detector the spectrum's top is mostly signal, which the scatter of the views' sums betrays."""
+    spectral = spectral_noise(sinogram)
+    from_sums = robust_std(sinogram.sum(1)) / np.sqrt(sinogram.shape[1]) * (1 + 3 / np.sqrt(len(sinogram)))
+    return float(np.clip(from_sums, 0.3 * spectral, spectral))
+
+
 def _of_usual_mass(sinogram: np.ndarray, noise: float) -> np.ndarray:
     """Every view of one object has the same sum, and none is flat."""
     mass = sinogram.sum(1)
@@ -88,8 +98,8 @@ def _of_usual_mass(sinogram: np.ndarray, noise: float) -> np.ndarray:
     if not varied.any():
         return ~varied
     usual = np.median(mass[varied])
-    scatter = max(robust_std(mass[varied]), noise * np.sqrt(sinogram.shape[1]))
-    return varied & (np.abs(mass - usual) <= max(min(6 * scatter, 0.7 * usual), 4.5 * noise * np.sqrt(sinogram.shape[1]), 0.3 * usual))
+    tolerance = np.clip(6 * robust_std(mass[varied]), 0.25 * usual, 0.7 * usual)
+    return varied & (np.abs(mass - usual) <= max(tolerance, 4.5 * noise * np.sqrt(sinogram.shape[1])))
 
 
 def _binned(sinograms: np.ndarray, sample: np.ndarray, noise: float) -> tuple[np.ndarray, float, int]:
@@ -134,10 +144,8 @@ def _of_constant_mass(views: Views) -> np.ndarray | None:
     if len(sinograms) <= 2:
         # Hardening takes most from the views with the longest paths: those that are most peaked.
         squares = np.square(sinograms[0]).sum(1)
-        peaked = squares[usable] / mass[usable] ** 2
-        hardened = np.corrcoef(mass[usable], squares[usable] + 1e-9 * peaked)[0, 1] < -max(0.4, 3 / np.sqrt(usable.sum()))
-        if hardened:
-            covariance = np.cov(mass[usable], squares[usable])
+        covariance = np.cov(mass[usable], squares[usable])
+        if covariance[0, 1] < -max(0.4, 3 / np.sqrt(usable.sum())) * np.sqrt(covariance[0, 0] * covariance[1, 1]):
             sinograms = sinograms * (1 - np.float32(covariance[0, 1] / covariance[1, 1]) * sinograms[0])
             mass = sinograms[0].sum(1)
     return sinograms * (typical / np.where(usable, mass, typical))[:, None]

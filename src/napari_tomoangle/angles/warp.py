@@ -25,10 +25,10 @@ class Warp:
     covariance: np.ndarray
     step: np.ndarray
 
-    def uncertainty(self, radians: np.ndarray) -> np.ndarray:
+    def uncertainty(self, radians: np.ndarray, inliers: np.ndarray | slice = slice(None)) -> np.ndarray:
         """The standard deviation that the warp gives these angles, less their common rotation, in radians."""
         hats = _hats(self.knots, radians)
-        hats -= hats.mean(0)
+        hats -= hats[inliers].mean(0)
         return np.sqrt(np.maximum(((hats @ self.covariance) * hats).sum(1), 0))
 
 

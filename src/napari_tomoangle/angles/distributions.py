@@ -1,0 +1,42 @@
+"""Probabilities over angle bins, boiled down to a few samples per view."""
+
+import numpy as np
+
+from ..compiled import kernel
+from ..fit import AngleDistributions
+from ..metrics import wrapped
+
+SAMPLES = 40
+
+
+def sampled_offsets(probabilities: np.ndarray, angles: np.ndarray) -> np.ndarray:
+    """``(view, SAMPLES)`` degrees from ``angles``: quantiles of ``(view, bin)`` probabilities over a full turn."""
+    step = 360 / probabilities.shape[1]
+    opposite = np.rint((angles + 180) % 360 / step).astype(np.int64)
+    return wrapped(_quantiles(probabilities, opposite) * step - angles[:, None]).astype(np.float32)
+
+
+def equally_likely(offsets: np.ndarray) -> AngleDistributions:
+    return AngleDistributions(offsets, np.broadcast_to(np.float32(1 / SAMPLES), offsets.shape))
+
+
+def uncertainties(offsets: np.ndarray) -> np.ndarray:
+    """Half the distance within which a view lies with a probability of 95 %."""
+    return np.quantile(np.abs(offsets), 0.95, axis=1).astype(float) / 2
+
+
+@kernel
+def _quantiles(probabilities: np.ndarray, first: np.ndarray) -> np.ndarray:
+    """In bins, counting from bin ``first[view]``; a bin's probability is spread evenly over its width."""
+    views, bins = probabilities.shape
+    places = np.empty((views, SAMPLES))
+    for view in range(views):
+        places[view] = first[view] + bins / 2
+        total, passed, sample = probabilities[view].astype(np.float64).sum(), 0.0, 0
+        for place in range(first[view], first[view] + bins):
+            share = probabilities[view, place - bins if place >= bins else place] * SAMPLES / max(total, 1e-300)
+            while sample < SAMPLES and sample + 0.5 < passed + share:
+                places[view, sample] = place - 0.5 + (sample + 0.5 - passed) / share
+                sample += 1
+            passed += share
+    return places

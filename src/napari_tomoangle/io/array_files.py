@@ -1,0 +1,102 @@
+"""NPY, NPZ, MRC and Zarr. NPZ is also the format that scans are saved in."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..fit import AngleFit
+from ..scan import Scan
+from .atomic import replacing
+from .limits import MOST_BYTES_IN_MEMORY, check_header
+from .raw import Raw
+from .units import unit_named_in
+
+FORMAT_VERSION = 1
+_FIT_FIELDS = ("uncertainty", "inliers", "centre", "shifts", "reliable", "reason")
+_IMOD_STAMP = 1146047817
+
+
+def _npy_header(file: Any) -> tuple[tuple[int, ...], np.dtype]:
+    formats = np.lib.format
+    read = formats.read_array_header_1_0 if formats.read_magic(file) == (1, 0) else formats.read_array_header_2_0
+    shape, _, dtype = read(file)
+    if dtype.hasobject:
+        raise ValueError("It holds pickled Python objects, which are never loaded; save a plain array of numbers.")
+    return shape, dtype
+
+
+@contextmanager
+def open_npy(path: Path) -> Iterator[Raw]:
+    with path.open("rb") as file:
+        check_header(*_npy_header(file))
+    yield Raw(np.lib.format.open_memmap(path, "r"))
+
+
+@contextmanager
+def open_npz(path: Path, dataset: str | None) -> Iterator[Raw]:
+    with path.open("rb") as handle, np.lib.npyio.NpzFile(handle, allow_pickle=False) as file:
+
+        def header(name: str) -> tuple[tuple[int, ...], np.dtype]:
+            with file.zip.open(f"{name}.npy") as member:
+                return _npy_header(member)
+
+        def load(*names: str) -> Any:
+            name = next((name for name in names if name in file.files), None)
+            if name is not None and np.prod(header(name)[0], dtype=float) * header(name)[1].itemsize > MOST_BYTES_IN_MEMORY:
+                raise ValueError(f"The array {name!r} is too large: the limit is {MOST_BYTES_IN_MEMORY // 2**30} GiB.")
+            return None if name is None else file[name]
+
+        version = int(load("format_version") or 0)
+        if version > FORMAT_VERSION:
+            raise ValueError(f"It has scan format {version}, newer than this release reads; upgrade napari-tomoangle.")
+        names = [name for name in ([dataset] if dataset else ["projections", "sinogram", "data"]) if name in file.files][:1]
+        if not names and not dataset:
+            names = [name for name in file.files if len(header(name)[0]) in (2, 3)]
+        if len(names) != 1:
+            raise ValueError(f"It has no array {dataset or 'projections'!r}, but {file.files}; name one with dataset= (--dataset).")
+        check_header(*header(names[0]), in_memory=True)
+        angle_name = next((name for name in file.files if name.lower().startswith(("angles", "theta"))), "")
+        angles, unit = load(angle_name), unit_named_in(f"{angle_name} {load('angle_unit')}")
+        if version and "inliers" in file.files:
+            stored = {name: value if (value := load(name)).ndim else value.item() for name in _FIT_FIELDS}
+            angles = AngleFit(angles, **stored)
+        notes = tuple(load("notes").tolist()) if version else ()
+        yield Raw(file[names[0]], angles, unit, load("flats"), load("darks"), prepared=bool(version and load("prepared")), notes=notes)
+
+
+def write_scan(path: str | Path, scan: Scan) -> None:
+    """Save a scan with its angles, notes and fit as NPZ."""
+    if Path(path).suffix.lower() != ".npz":
+        raise ValueError(f"A scan is saved with its angles as .npz, not as {Path(path).name}.")
+    arrays: dict[str, Any] = {"projections": scan.projections, "notes": np.array(scan.notes, str), "prepared": scan.prepared}
+    if scan.angles is not None:
+        arrays |= {"angles": scan.angles, "angle_unit": "degrees"}
+    if scan.fit is not None:
+        arrays |= {name: getattr(scan.fit, name) for name in _FIT_FIELDS}
+    check_header(scan.projections.shape, scan.projections.dtype, in_memory=True)
+    with replacing(path) as scratch, scratch.open("wb") as file:
+        np.savez(file, format_version=FORMAT_VERSION, **arrays)
+
+
+@contextmanager
+def open_mrc(path: Path) -> Iterator[Raw]:
+    import mrcfile
+
+    with mrcfile.open(path, header_only=True) as file:
+        header = file.header
+        check_header((int(header.nz), int(header.ny), int(header.nx)), mrcfile.utils.data_dtype_from_header(header))
+        stamp, flags = np.frombuffer(header.extra2.tobytes()[40:48], header.nx.dtype)
+    with mrcfile.mmap(path) as file:
+        data = file.data[0] if file.data.ndim == 3 and len(file.data) == 1 else file.data
+        # MRC2014's bytes are signed; IMOD's are not, unless a flag says so.
+        yield Raw(data.view(np.uint8) if header.mode == 0 and stamp == _IMOD_STAMP and not flags & 1 else data)
+
+
+@contextmanager
+def open_zarr(path: Path, dataset: str | None) -> Iterator[Raw]:
+    import zarr
+
+    yield Raw(zarr.open_array(path, mode="r", path=dataset or ""))

@@ -1,0 +1,114 @@
+"""HDF5 files: Data Exchange, NeXus NXtomo, or any one dataset."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+
+from .limits import MOST_VIEWS
+from .raw import Frames, Raw
+from .units import unit_named_in
+
+PROJECTION, FLAT, DARK = 0, 1, 2  # NXtomo's image keys; 3 is an invalid frame, and −1 an alignment one
+
+
+@contextmanager
+def open_hdf5(path: Path, dataset: str | None) -> Iterator[Raw]:
+    with h5py.File(path, "r") as file:
+        entries = [group for name in file if isinstance(group := file.get(name), h5py.Group)]
+        entries += [child for group in entries for name in group if isinstance(child := group.get(name), h5py.Group)]
+        tomograms = [entry for entry in entries if _text(entry.get("definition")) == "NXtomo" or "instrument/detector/image_key" in entry]
+        chosen = file.get(dataset) if dataset else None
+        if dataset and chosen is None:
+            raise ValueError(f"It has nothing at {dataset!r}.")
+        if isinstance(chosen, h5py.Dataset):
+            yield Raw(chosen)
+        elif chosen is not None:
+            yield _nxtomo(chosen) if chosen in tomograms else _data_exchange(chosen)
+        elif "exchange/data" in file:
+            yield _data_exchange(file["exchange"])
+        elif len(tomograms) == 1:
+            yield _nxtomo(tomograms[0])
+        else:
+            found = tomograms or _stacks(file)
+            if len(found) != 1:
+                names = ", ".join(item.name for item in found[:8]) or "no 2-D or 3-D dataset"
+                raise ValueError(f"It is not one Data Exchange or NXtomo scan. It holds {names}; name one with dataset= (--dataset).")
+            yield Raw(found[0], *_angles(_first(found[0].parent, "angles", "theta")))
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, h5py.Dataset):
+        value = value[()] if value.size == 1 else ""
+    value = np.ravel(value)[0] if isinstance(value, np.ndarray) and value.size else value
+    return value.decode(errors="replace") if isinstance(value, bytes) else str(value or "")
+
+
+def _first(group: h5py.Group, *names: str) -> Any:
+    return next((item for name in names if isinstance(item := group.get(name), h5py.Dataset) and item.size), None)
+
+
+def _stacks(file: h5py.File) -> list[h5py.Dataset]:
+    found: list[h5py.Dataset] = []
+    file.visititems(lambda _, item: found.append(item) if isinstance(item, h5py.Dataset) and item.ndim in (2, 3) else None)
+    return found
+
+
+def _per_frame(dataset: h5py.Dataset) -> np.ndarray:
+    if dataset.size > MOST_VIEWS:
+        raise ValueError(f"{dataset.name} is too large: {dataset.size:,} entries, where the limit is {MOST_VIEWS:,} views.")
+    return np.ravel(dataset[()])
+
+
+def _angles(dataset: h5py.Dataset | None) -> tuple[np.ndarray | None, str | None]:
+    if dataset is None:
+        return None, None
+    return _per_frame(dataset), unit_named_in(_text(dataset.attrs.get("units", dataset.attrs.get("unit"))))
+
+
+def _data_exchange(group: h5py.Group) -> Raw:
+    def rows_first(dataset: h5py.Dataset) -> bool:
+        return dataset.ndim == 3 and _text(dataset.attrs.get("axes")).startswith("y:theta")
+
+    def frames(name: str) -> Any:
+        dataset = _first(group, name)
+        return dataset[()].swapaxes(0, 1) if dataset is not None and rows_first(dataset) else dataset
+
+    if (data := _first(group, "data")) is None:
+        raise ValueError(f"The dataset {group.name}/data is missing or empty.")
+    return Raw(data, *_angles(_first(group, "theta")), frames("data_white"), frames("data_dark"), rows_first(data))
+
+
+def _nxtomo(entry: h5py.Group) -> Raw:
+    def find(nexus_class: str, *names: str) -> Any:
+        """Groups are known by their class; their names are only customary."""
+        groups = [group for name in entry if isinstance(group := entry.get(name), h5py.Group)]
+        groups += [child for group in groups for name in group if isinstance(child := group.get(name), h5py.Group)]
+        for wanted in (nexus_class, "NXdata"):
+            for group in groups:
+                fits = wanted in (_text(group.attrs.get("NX_class")), "NX" + group.name.rpartition("/")[2])
+                if fits and (found := _first(group, *names)) is not None:
+                    return found
+        return None
+
+    if (data := find("NXdetector", "data")) is None:
+        raise ValueError(f"The NXtomo entry {entry.name} has no detector data; a file that it links to may be missing.")
+    keys = find("NXdetector", "image_key_control", "image_key")
+    keys = np.zeros(len(data)) if keys is None else _per_frame(keys)
+    angles, unit = _angles(find("NXsample", "rotation_angle"))
+    for name, values in (("image_key", keys), ("rotation_angle", angles)):
+        if values is not None and len(values) != len(data):
+            raise ValueError(f"{name} has {len(values)} entries for {len(data)} frames.")
+
+    def frames(key: int) -> Frames | None:
+        chosen = np.flatnonzero(keys == key).tolist()
+        return Frames(chosen, lambda frame, slices: data[frame, *slices], data.shape[1:], data.dtype) if chosen else None
+
+    if frames(PROJECTION) is None:
+        raise ValueError("No frame has the image_key 0 of a projection.")
+    unused = np.count_nonzero(~np.isin(keys, (PROJECTION, FLAT, DARK)))
+    notes = (f"{unused} frames are marked as invalid or for alignment, and were left out.",) if unused else ()
+    return Raw(frames(PROJECTION), None if angles is None else angles[keys == PROJECTION], unit, frames(FLAT), frames(DARK), notes=notes)

@@ -1,0 +1,168 @@
+"""Open a scan in any format, with the angles that belong to it."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..fit import AngleFit
+from ..scan import Scan
+from ..slabs import rows_per_slab
+from .angle_files import read_angles
+from .array_files import open_mrc, open_npy, open_npz, open_zarr
+from .image_files import TIFF_SUFFIXES, open_folder, open_image
+from .limits import LAZY_FROM_BYTES, check_header
+from .preparation import Angles, prepare_scan
+from .raw import Raw
+from .units import in_degrees
+
+HDF5_SUFFIXES = (".h5", ".hdf5", ".hdf", ".nxs", ".nx")
+MRC_SUFFIXES = (".mrc", ".mrcs", ".st", ".ali", ".preali")
+SUFFIXES = (*TIFF_SUFFIXES, ".png", ".npy", ".npz", ".zarr", *HDF5_SUFFIXES, *MRC_SUFFIXES)
+_ANGLE_ENDINGS = (".tlt", ".rawtlt", *(f"{joint}angles.{kind}" for joint in "_.-" for kind in ("csv", "txt", "npy")))
+
+
+def read_scan(
+    path: str | Path,
+    angles: Angles = None,
+    *,
+    angle_unit: str | None = None,
+    stored_angles: bool = True,
+    dataset: str | None = None,
+    lazy: bool | None = None,
+    transpose: bool | None = None,
+    log: bool | None = None,
+    background: bool | None = None,
+    stripes: bool | None = None,
+) -> Scan:
+    """Read a file, or a folder of views, and prepare it as `prepare_scan` does.
+
+    angles: degrees, an `AngleFit` or an angle file. By default those in the file, or in an angle file of the
+        same name beside it; ``stored_angles=False`` ignores both.
+    dataset: which array to take from an HDF5, NPZ or Zarr file that holds several.
+    lazy: keep a stack on disk, as a dask array. By default, stacks of more than 1 GiB.
+    """
+    path = Path(path).expanduser()
+    with _opened(path, dataset) as raw:
+        shape = tuple(raw.data.shape)
+        lazy = 4 * math.prod(shape) > LAZY_FROM_BYTES if lazy is None else lazy
+        check_header(shape, raw.data.dtype, in_memory=not lazy)
+        on_disk = lazy and len(shape) == 3 and path.suffix.lower() != ".npz"
+        data = _Source(path.resolve(), dataset, shape, raw.data.dtype).lazily(raw.rows_first) if on_disk else np.array(raw.data[:])
+        flats, darks = (None if frames is None else np.array(frames[:], np.float32) for frames in (raw.flats, raw.darks))
+    notes = list(raw.notes)
+    if angles is None and stored_angles:
+        angles = _own_angles(raw, path, angle_unit)
+        if angles is None:
+            angles = _angles_beside(path, shape, angle_unit, notes)
+        angle_unit = "degrees"
+    return prepare_scan(
+        Scan(data, notes=tuple(notes), prepared=raw.prepared),
+        angles,
+        flats=flats,
+        darks=darks,
+        angle_unit=angle_unit,
+        transpose=raw.rows_first or None if transpose is None else transpose,
+        log=log,
+        background=background,
+        stripes=stripes,
+    )
+
+
+def read_image(path: str | Path) -> np.ndarray:
+    """An image, a mask or a stack of them, exactly as stored."""
+    with _opened(Path(path).expanduser(), None) as raw:
+        check_header(tuple(raw.data.shape), raw.data.dtype, in_memory=True)
+        return np.array(raw.data[:])
+
+
+@contextmanager
+def _opened(path: Path, dataset: str | None) -> Iterator[Raw]:
+    suffix = path.suffix.lower()
+    if not path.exists():
+        raise ValueError(f"{path} does not exist.")
+    if suffix not in SUFFIXES and not path.is_dir():
+        raise ValueError(f"Cannot read {path.name}: its ending is not one of {' '.join(SUFFIXES)}.")
+    if path.is_file() and path.stat().st_size == 0:
+        raise ValueError(f"Cannot read {path.name}: the file is empty.")
+    if suffix == ".zarr":
+        opening = open_zarr(path, dataset)
+    elif path.is_dir():
+        opening = open_folder(path)
+    elif suffix in HDF5_SUFFIXES:
+        from .hdf5 import open_hdf5
+
+        opening = open_hdf5(path, dataset)
+    elif suffix == ".npz":
+        opening = open_npz(path, dataset)
+    else:
+        opening = (open_npy if suffix == ".npy" else open_mrc if suffix in MRC_SUFFIXES else open_image)(path)
+    try:
+        with opening as raw:
+            yield raw
+    except MemoryError:
+        raise
+    except Exception as error:  # each format's library has its own ways to fail on a damaged file
+        raise ValueError(f"Cannot read {path.name}: {error or type(error).__name__}") from error
+
+
+@dataclass(frozen=True)
+class _Source:
+    """A stack that opens its file for each read, so that it can travel to other processes."""
+
+    path: Path
+    dataset: str | None
+    shape: tuple[int, ...]
+    dtype: np.dtype
+    ndim: int = 3
+
+    def __getitem__(self, index: Any) -> np.ndarray:
+        with _opened(self.path, self.dataset) as raw:
+            return np.array(raw.data[index], self.dtype.newbyteorder("="))
+
+    def lazily(self, rows_first: bool) -> Any:
+        import dask.array
+
+        first, second, width = self.shape
+        chunks = (rows_per_slab((second, first, width)), -1, -1) if rows_first else (-1, rows_per_slab(self.shape), -1)
+        return dask.array.from_array(self, chunks, name=False, fancy=False, meta=np.empty((0, 0, 0), self.dtype.newbyteorder("=")))
+
+
+def _own_angles(raw: Raw, path: Path, unit: str | None) -> np.ndarray | AngleFit | None:
+    if raw.angles is None or isinstance(raw.angles, AngleFit):
+        return raw.angles
+    try:
+        return in_degrees(raw.angles, unit or raw.unit)
+    except ValueError as error:
+        raise ValueError(f"Cannot use the angles in {path.name}: {error}") from error
+
+
+def angle_files_beside(path: Path) -> list[Path]:
+    """Files that may hold the angles of the scan at ``path``, the likeliest first."""
+    path = path.resolve()
+    stem = path.name if path.is_dir() and path.suffix != ".zarr" else path.stem.removesuffix(".ome")
+    places = [(path.parent, f"{stem}{ending}") for ending in (*_ANGLE_ENDINGS, ".csv", ".txt")]
+    places += [(path, name) for name in ("angles.csv", "angles.txt", "angles.npy", "angles.tlt") if path.is_dir()]
+    present = {(folder, file.name.casefold()): file for folder in {folder for folder, _ in places} for file in folder.iterdir()}
+    return [file for folder, name in places if (file := present.get((folder, name.casefold())))]
+
+
+def _angles_beside(path: Path, shape: tuple[int, ...], unit: str | None, notes: list[str]) -> np.ndarray | AngleFit | None:
+    for file in angle_files_beside(path):
+        try:
+            angles = read_angles(file, unit)
+            count = len(angles.angles if isinstance(angles, AngleFit) else angles)
+            if count not in shape[:2]:
+                raise ValueError(f"There are {count} angles in {file.name} for {shape[0]} views.")
+        except ValueError as error:
+            if file.name.casefold().endswith((*_ANGLE_ENDINGS, "angles.csv", "angles.txt")):
+                raise
+            notes.append(f"{file.name} lies beside the scan, but was not used. {error}")  # it may be about something else
+        else:
+            notes.append(f"The angles come from {file.name}.")
+            return angles
+    return None
