@@ -1,4 +1,4 @@
-"""The rotation axis of a scan whose angles are known."""
+"""What consistency says of a scan with known or presumed angles: its axis, and whether the angles fit."""
 
 import numpy as np
 from scipy import signal
@@ -62,3 +62,29 @@ def _from_opposite_views(sinogram: np.ndarray, angles: np.ndarray) -> tuple[floa
     left, centre, right = mismatch[best - 1 : best + 2]
     shift = np.clip(0.5 * (left - right) / max(left - 2 * centre + right, 1e-30), -0.5, 0.5)
     return float(best + shift) / 2, 0.05 + 0.15 * miss.min()
+
+
+def spans_half_turn(sinogram: np.ndarray) -> bool:
+    """Whether the views, in their order, could be even steps over 180°.
+
+    Then their moment of order n holds only the harmonics up to n, of its own parity (Helgason and Ludwig).
+    """
+    views, width = sinogram.shape
+    noise, columns = quiet_noise(sinogram), np.arange(width, dtype=float)
+    mass = np.median(sinogram.sum(1))
+    if views < 8 or mass == 0:
+        return False
+    radians = np.arange(views) * np.pi / views
+    centre = estimate_centre(sinogram, np.rad2deg(radians))
+    radius = reach(sinogram * np.sign(mass), centre, noise)
+    place = (columns - centre) / radius
+    moments = sinogram @ (np.polynomial.legendre.legvander(place, 6)[:, 1:] * (np.abs(place) <= 1.05)[:, None])
+    change = left = 0.0
+    for order, moment in enumerate(moments.T, 1):
+        harmonics = np.arange(order % 2, order + 1, 2) * radians[:, None]
+        design = np.hstack([np.cos(harmonics), np.sin(harmonics)])
+        from_noise = noise**2 * 2 * radius / (2 * order + 1)
+        residual = moment - design @ np.linalg.lstsq(design, moment)[0]
+        left += (residual @ residual / max(views - order - 1, 1) - 1.5 * from_noise) * (2 * order + 1)
+        change += (np.mean(moment**2) if order % 2 else moment.var()) * (2 * order + 1)
+    return bool(left <= 0.004 * change + (1e-3 * mass) ** 2)

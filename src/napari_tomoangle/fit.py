@@ -15,6 +15,13 @@ class AngleDistributions:
     offsets: np.ndarray
     weights: np.ndarray
 
+    def density(self, view: int) -> tuple[np.ndarray, np.ndarray]:
+        """One view's distribution as a smooth curve: offsets in degrees, and the probability per degree."""
+        offsets, weights = self.offsets[view], self.weights[view]
+        width = 2.5 * np.median(np.diff(np.sort(offsets))) + 0.01
+        grid = np.unique(np.linspace(-4, 4, 17)[:, None] * width + offsets)
+        return grid, np.exp(-0.5 * ((grid[:, None] - offsets) / width) ** 2) @ weights / (width * np.sqrt(2 * np.pi))
+
 
 @dataclass(frozen=True, eq=False)
 class AngleFit:
@@ -51,6 +58,19 @@ class AngleFit:
         offsets = self.uncertainty[:, None] * steps
         return AngleDistributions(offsets, np.broadcast_to(weights / weights.sum(), offsets.shape))
 
+    def of_views(self, views: np.ndarray) -> "AngleFit":
+        """The fit of some of the views, in the order given."""
+        spread = self.distributions
+        return replace(
+            self,
+            angles=self.angles[views],
+            uncertainty=self.uncertainty[views],
+            inliers=self.inliers[views],
+            shifts=self.shifts[views],
+            distributions=None if spread is None else AngleDistributions(spread.offsets[views], spread.weights[views]),
+            pae_angles=None if self.pae_angles is None else self.pae_angles[views],
+        )
+
     def turned(self, degrees: float = 0.0, mirror: bool = False) -> "AngleFit":
         """The same fit for the object mirrored top to bottom (if asked), then turned anticlockwise."""
         sign = -1 if mirror else 1
@@ -66,3 +86,17 @@ class AngleFit:
 def full_turn(degrees: np.ndarray) -> np.ndarray:
     """Wrap to [0, 360)."""
     return degrees % 360 % 360  # once leaves a tiny negative angle at exactly 360
+
+
+class DoubtfulAngles(ValueError):
+    """The angles that a result would rest on are not reliable. ``fit`` holds them."""
+
+    def __init__(self, fit: AngleFit) -> None:
+        super().__init__(fit)
+        self.fit = fit
+
+    def __str__(self) -> str:
+        return (
+            f"The inferred angles are not reliable. {self.fit.reason} To go on with them all the same, "
+            "give them explicitly: angles=infer_angles(data), or --angles with the file from 'tomoangle angles'."
+        )

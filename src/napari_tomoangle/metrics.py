@@ -81,3 +81,15 @@ def iou(mask: np.ndarray, truth: np.ndarray) -> float:
 def rme(mask: np.ndarray, truth: np.ndarray) -> float:
     """Relative mean error: wrong pixels per pixel of the true object."""
     return np.count_nonzero(mask != truth) / max(np.count_nonzero(truth), 1)
+
+
+def image_scores(image: np.ndarray, level: float, truth: np.ndarray, threshold: float = 0.5) -> dict[str, float]:
+    """PSNR, and IoU and RME at a share ``threshold`` of the material's ``level``, against a truth of equal shape.
+
+    A truth that is a mask has no scale of its own, so the image is then taken in units of ``level``.
+    """
+    if image.shape != truth.shape:
+        raise ValueError(f"The truth has shape {truth.shape}, but the reconstruction {image.shape}.")
+    mask, true_mask = image > threshold * level, truth > truth.max() / 2
+    scaled = (image / level, true_mask) if truth.dtype.kind in "biu" else (image, truth)
+    return {"PSNR": psnr(*scaled), "IoU": iou(mask, true_mask), "RME": rme(mask, true_mask)}

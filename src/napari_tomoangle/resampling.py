@@ -28,3 +28,8 @@ def to_width(views: np.ndarray, width: int) -> np.ndarray:
     """The whole detector as ``width`` columns."""
     old = views.shape[-1]
     return views if old == width else resample(views, width, (old - 1) / 2, old)
+
+
+def resized(image: np.ndarray, size: int) -> np.ndarray:
+    """A square image as float32 ``(size, size)``."""
+    return np.ascontiguousarray(to_width(to_width(image.astype(np.float32), size).T, size).T)

@@ -1,6 +1,6 @@
 """A set of projections and what is known about them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -32,3 +32,15 @@ class Scan:
     @property
     def width(self) -> int:
         return int(self.projections.shape[-1])
+
+    def of_views(self, views: np.ndarray) -> "Scan":
+        """Some of the views, in the order given."""
+        angles, fit = None if self.angles is None else self.angles[views], self.fit and self.fit.of_views(views)
+        return replace(self, projections=self.projections[views], angles=angles, fit=fit)
+
+    def turned(self, degrees: float = 0.0, mirror: bool = False) -> "Scan":
+        """The scan with the angles of its object mirrored top to bottom (if asked), then turned anticlockwise."""
+        if self.fit is not None:
+            fit = self.fit.turned(degrees, mirror)
+            return replace(self, angles=fit.angles, fit=fit)
+        return self if self.angles is None else replace(self, angles=(-self.angles if mirror else self.angles) + degrees)

@@ -23,7 +23,7 @@ def rejoined(coarse: Features, fine: Features, radians: np.ndarray, report: Call
         trials = []
         for move in _cheapest_moves(fine, radians):
             report()
-            trials.append(straightened(coarse, move, 3))
+            trials.append(straightened(coarse, move, 4))
         best = max(trials, key=lambda trial: trial[1], default=(radians, evidence))
         if best[1] < evidence + 2:
             break
@@ -53,10 +53,15 @@ def _cheapest_moves(features: Features, radians: np.ndarray) -> list[np.ndarray]
     ends = [(tail, head), (head + count, tail + count), (tail + count, head + count)]  # reversed, carried on, both
     costs = np.stack([link(head - 1, first) + link(last, tail + 1) - now for first, last in ends])
     # Reversing an arc is the same as reversing all the rest, and reversing one group does nothing.
-    costs[np.ix_([0, 2], extra >= count // 2)] = costs[np.ix_([0, 2], extra == 0)] = np.inf
-    costs[1, extra >= count // 2] = np.inf
+    costs[np.ix_([0, 2], extra > count // 2)] = costs[np.ix_([0, 2], extra == 0)] = np.inf
+    costs[1, extra > count // 2] = np.inf
     if len(radians) > MOST_GROUPS:
         costs[:, extra < 2] = np.inf  # EM mends so short an arc by itself
+
+    # Across a gap in the angles likeness says nothing, so there every way of joining is worth a try.
+    gaps = link(np.arange(count) - 1, np.arange(count))
+    gaps = gaps > max(2.2 * np.median(gaps), np.sort(gaps)[-min(5, count)])
+    costs[:, gaps[head] & gaps[(tail + 1) % count]] -= 4 * distances.max()
 
     moves: list[np.ndarray] = []
     while len(moves) < MOVES_TRIED and np.isfinite(costs.min(initial=np.inf)):

@@ -1,6 +1,7 @@
 """Expectation–maximisation over all views: their angles given the curve, the curve given their angles."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numba import float32
@@ -9,7 +10,7 @@ from scipy import fft
 from ..compiled import kernel
 from ..metrics import posterior_angles
 from ..progress import Progress, Update, silent
-from .curve import Curve, Points, bin_design, bin_radians, fit_curve
+from .curve import Curve, Points, bin_design, bin_radians, design_slope, fit_curve
 from .features import Features
 from .order import follow_order, step_probabilities
 from .warp import Warp, warp_step
@@ -25,6 +26,7 @@ class Posterior:
     responsibilities: np.ndarray
     evidence: float
     variance: np.ndarray
+    order_gain: float = 0.0  # the part of the evidence that is owed to the views' order
 
     def angles(self) -> np.ndarray:
         """``(view,)`` degrees."""
@@ -39,12 +41,20 @@ class Posterior:
 
 @dataclass(frozen=True, eq=False)
 class Solution:
-    """A converged fit. ``points`` are the views as the curve was fitted to them."""
+    """A converged fit. ``points`` are the views as the curve was fitted to them; ``angles`` are degrees."""
 
     curve: Curve
     points: Points
     posterior: Posterior
     warp: Warp
+    angles: np.ndarray
+    evidence: float
+
+    @cached_property
+    def inliers(self) -> np.ndarray:
+        """``(view,)`` bool; all views, if next to none fit."""
+        inliers = self.posterior.responsibilities.sum(1) > 0.5
+        return inliers | (inliers.sum() < 4)
 
 
 def expect(
@@ -61,21 +71,31 @@ def expect(
     steps: ``(bin,)`` for views in order, the prior over the turn from each to the next, in place of ``density``.
     """
     path = curve.at(bin_design(bins, curve.coefficients.shape[1]))
-    variance = curve.next_variance()
-    # A view must not fall between two bins.
-    variance = np.maximum(variance, np.square(path[1:] - path[:-1]).sum() / (3 * bins))
+    variance = _wide_enough(curve.next_variance(), np.square(path[1:] - path[:-1]).mean(0))
     scaled = path / variance
     offsets = -0.5 * (scaled * path).sum(1) + (np.log(1 / bins) if density is None or steps is not None else np.log(density))
     common = -0.5 * (features.squares @ (1 / variance) + np.log(variance).sum())
     stray = np.full(len(features), -1e30)
     if outliers:
-        broad = variance + 2 * features.power
-        stray = np.log(OUTLIER_SHARE) - 0.5 * (features.squares @ (1 / broad) + np.log(broad).sum()) - common
+        stray = _as_outliers(features, variance) - common
     weights = features.values @ scaled.T.astype(np.float32)
     evidence = _softmax(weights, offsets.astype(np.float32), stray) + common.sum() - curve.penalty
-    if steps is not None:
-        evidence += follow_order(weights, steps)
-    return Posterior(weights, evidence, variance)
+    order_gain = 0.0 if steps is None else follow_order(weights, steps)
+    return Posterior(weights, evidence + order_gain, variance, order_gain)
+
+
+def _as_outliers(features: Features, variance: np.ndarray) -> np.ndarray:
+    """``(view,)`` the log probability of each view as a view of anything."""
+    broad = variance + 2 * features.power
+    return np.log(OUTLIER_SHARE) - 0.5 * (features.squares @ (1 / broad) + np.log(broad).sum())
+
+
+def _wide_enough(variance: np.ndarray, steps: np.ndarray) -> np.ndarray:
+    """No view may fall between two bins: raise the variance of the fastest features, whose squared ``steps`` are given."""
+    ratios = np.sort(steps / variance)[::-1]
+    # Capping the largest k ratios at one level leaves them all summing to 3.
+    levels = (3 - (ratios.sum() - np.cumsum(ratios))) / np.arange(1, len(ratios) + 1)
+    return variance if ratios.sum() <= 3 else np.maximum(variance, steps / levels.max())
 
 
 @kernel
@@ -148,22 +168,46 @@ def converge(features: Features, points: Points, rounds: int, most_bins: int, in
     in_order: ``(view,)`` the present angles in degrees, if the views are in the order of acquisition.
     """
     points, curve, warp = straighten(features, points.pooled(360), 2)
-    evidence = -np.inf
+    before = -np.inf
     for done in range(rounds):
         bins = enough_bins(curve, most_bins)
+        density = angle_density(points, bins) if in_order is None else None
         steps = None if in_order is None else step_probabilities(in_order, bins)
-        posterior = expect(features, curve, bins, angle_density(points, bins), steps, outliers=True)
-        if done == rounds - 1 or (abs(posterior.evidence - evidence) < 0.5 and np.ptp(warp.step) < 2e-3):
-            break
-        evidence = posterior.evidence
-        angles = posterior.angles()
+        posterior = expect(features, curve, bins, density, steps, outliers=True)
+        angles, evidence, placed = place(features, curve, posterior, density)
         progress(Update("Refining the angles", done / rounds, angles))
-        in_order = None if in_order is None else angles
-        pooled = posterior.points(features).pooled(360)
-        if pooled.mass.sum() < 3:
+        if done == rounds - 1 or placed.mass.sum() < 3 or (abs(evidence - before) < 0.5 and np.ptp(warp.step) < 2e-3):
             break
-        points, curve, warp = warp_step(features, pooled, curve.next_variance())
-    return Solution(curve, points, posterior, warp)
+        before, in_order = evidence, None if in_order is None else angles
+        points, curve, warp = warp_step(features, placed, curve.next_variance())
+    return Solution(curve, points, posterior, warp, angles, evidence)
+
+
+def place(features: Features, curve: Curve, posterior: Posterior, density: np.ndarray | None = None) -> tuple[np.ndarray, float, Points]:
+    """The views' angles in degrees, their log evidence, and the points to fit the next curve to.
+
+    Sharp views are finer than any affordable bins, and a fit must not be judged by its bins. They are slid
+    along the curve to their nearest point, and the evidence is Laplace's approximation there.
+    """
+    if not features.sharp:
+        return posterior.angles(), posterior.evidence, posterior.points(features).pooled(360)
+    weights, variance = posterior.responsibilities, curve.next_variance()
+    bins = weights.shape[1]
+    best = weights.argmax(1)
+    table = bin_design(bins, curve.coefficients.shape[1])
+    slope = design_slope(table)
+    path, speed, bend = (curve.at(part)[best] for part in (table, slope, design_slope(slope)))
+    slide, inverse = np.zeros((len(best), 1)), 1 / variance
+    for _ in range(2):
+        tangent, residuals = speed + slide * bend, features.values - path - slide * (speed + slide / 2 * bend)
+        precision = np.square(tangent) @ inverse + 1
+        slide = np.clip(slide + ((residuals * tangent) @ inverse / precision)[:, None], -4 * np.pi / bins, 4 * np.pi / bins)
+    residuals = features.values - path - slide * (speed + slide / 2 * bend)
+    prior = np.log((1 if density is None else density[best] * bins) / np.sqrt(2 * np.pi * precision))
+    inlier = prior - 0.5 * (np.square(residuals) @ inverse + np.log(variance).sum())
+    evidence = np.logaddexp(inlier, _as_outliers(features, variance)).sum() - curve.penalty + posterior.order_gain
+    radians, mass = bin_radians(bins)[best] + slide[:, 0], weights.sum(1, dtype=float)
+    return np.rad2deg(radians) % 360, evidence, Points(radians, mass, mass[:, None] * features.values, mass @ features.squares)
 
 
 def enough_bins(curve: Curve, most: int) -> int:

@@ -44,6 +44,12 @@ class Features:
         """``(feature,)`` the variance over a full turn that noise does not explain."""
         return self.prior[:, 1:].sum(1) / 2
 
+    @cached_property
+    def sharp(self) -> bool:
+        """Whether noise leaves a view's angle open by less than about half a degree."""
+        harmonics = 2 * ((np.arange(self.prior.shape[1]) + 1) // 2) - self.orders[:, None] % 2
+        return bool((self.prior * harmonics**2)[int(self.has_centroid) :, 1:].sum() / 2 > np.deg2rad(0.6) ** -2)
+
     def of_views(self, views: np.ndarray | slice) -> "Features":
         return replace(self, values=self.values[views])
 

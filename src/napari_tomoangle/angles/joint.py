@@ -1,6 +1,6 @@
 """The joint fit of all views' angles, the axis and the views' shifts."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,12 +10,13 @@ from ..fit import AngleFit, full_turn
 from ..measures import reach, robust_std, some_views
 from ..progress import Progress, Update, portion
 from ..threads import thread_map
-from .curve import Points, design
+from .curve import Points, design, fit_curve
 from .distributions import equally_likely, sampled_offsets, uncertainties
-from .em import Solution, angle_density, converge, expect, straighten
+from .em import Solution, angle_density, converge, enough_bins, expect, place, straighten
 from .features import Features, around_axis, around_centroids
 from .order import plainly_in_order, step_probabilities
 from .search import Candidate, search
+from .stretch import SHORT, Arc, best_stretch
 from .verdict import Signs, verdict
 from .views import Views
 
@@ -60,20 +61,22 @@ def fit_jointly(views: Views, centre: float | None, ordered: bool | None, starts
     with threadpool_limits(1, "blas"):
         given = [start[searched] for start in starts if np.isfinite(start[searched]).sum() >= 5]
         fit = solve(centred, searching(centred, given, seed, portion(progress, 0, half - 0.1)), portion(progress, half - 0.1, half))
+        fit, arc = _restretched(views, fit, lambda: progress(Update("Finding the scale of the angles", half)))
         first = fit
         axis, shaken = _axis_and_shake(views, fit, axis)
         radius = 1.02 * reach(some_views(views.sinograms[0, fitted]), axis, views.noise[0]) + 0.5
-        if not shaken and radius < 1.6 * views.radius and fit.solution.curve.residual[0] < 2:
+        if not shaken and arc.length >= SHORT and radius < 1.6 * views.radius and fit.solution.curve.residual[0] < 2:
             steady = around_axis(views, axis, radius)
-            so_far = expect(centred.of_views(searched), fit.solution.curve, 720).angles() if len(fitted) > len(searched) else fit.solution.posterior.angles()
+            so_far = expect(centred.of_views(searched), fit.solution.curve, 720).angles() if len(fitted) > len(searched) else fit.solution.angles
             candidates = searching(steady, [so_far], seed + 1, portion(progress, half, 0.8)) if noisy else [Candidate(so_far, 0)]
             fit = solve(steady, candidates, portion(progress, 0.8, 0.9))
             fit = fit if noisy else replace(fit, candidates=first.candidates)
         angles, offsets, inliers = _place_all(fit, views.usable, ordered, portion(progress, 0.9, 1))
-        signs = Signs.of(views, fit.features.of_views(fitted), fit.solution, fit.candidates, inliers, ordered)
+        signs = Signs.of(views, fit.features.of_views(fitted), fit.solution, fit.candidates, inliers, arc, ordered)
     DEBUG.update(signs=signs, shake=first.solution.curve.residual[0], ev=[round(c.evidence - fit.candidates[0].evidence) for c in fit.candidates])
 
-    uncertainty = np.hypot(uncertainties(offsets), signs.warp_inflation * np.rad2deg(fit.solution.warp.uncertainty(np.deg2rad(angles), inliers)))
+    warp = np.rad2deg(fit.solution.warp.uncertainty(np.deg2rad(angles), inliers))
+    uncertainty = np.linalg.norm([uncertainties(offsets), warp, arc.error * arc.offsets(angles), 0 * warp + signs.bias], axis=0)
     shifts = inliers * views.pitch * _centroid_residuals(views, angles, inliers, axis) if shaken else np.zeros(len(angles))
     if shaken:
         notes.append(f"The views are shifted against each other by {shifts[inliers].std():.2g} px (rms); reconstruction undoes that.")
@@ -111,7 +114,22 @@ def _finish(searched: Features, fitted: Features, angles: np.ndarray, ordered: b
         points, curve, _ = straighten(searched, points.pooled(360), 1)
         posterior = expect(fitted, curve, 360, angle_density(points, 360), outliers=True)
         points, angles = posterior.points(fitted), posterior.angles()
-    return converge(fitted, points, 20, 1440, angles if ordered else None, progress)
+    return converge(fitted, points, 20, 720, angles if ordered else None, progress)
+
+
+def _restretched(views: Views, fit: _Fit, report: Callable[[], None]) -> tuple[_Fit, Arc]:
+    """The fit with the scale that its image suggests, if its range of angles is short; and that range."""
+    solution = fit.solution
+    angles, chosen = solution.angles[solution.inliers], fit.chosen[solution.inliers]
+    arc = Arc.of(angles)
+    factor = best_stretch(views.sinograms[0, chosen], views.centroids[chosen], views.radius, angles, report)
+    if factor is None:
+        return fit, arc
+    stretched = solution.angles + (factor - 1) * arc.offsets(solution.angles)
+    features = fit.features.of_views(chosen)
+    points = Points.of_views(features, np.deg2rad(stretched[solution.inliers]))
+    solution = replace(solution, curve=fit_curve(features, points, solution.curve.variance), points=points, angles=stretched)
+    return replace(fit, solution=solution), replace(arc, length=factor * arc.length, error=0.3 * arc.error)
 
 
 def _swing(angles: np.ndarray) -> np.ndarray:
@@ -128,10 +146,8 @@ def _centroid_residuals(views: Views, angles: np.ndarray, inliers: np.ndarray, a
 
 def _axis_and_shake(views: Views, fit: _Fit, axis: float | None) -> tuple[float, bool]:
     """The axis (unless it is given), and whether the views are shifted against it by more than noise."""
-    posterior, curve = fit.solution.posterior, fit.solution.curve
-    inliers = posterior.responsibilities.sum(1) > 0.5
-    inliers |= inliers.sum() < 4
-    angles, centroids = posterior.angles()[inliers], views.centroids[fit.chosen[inliers]]
+    curve, inliers = fit.solution.curve, fit.solution.inliers
+    angles, centroids = fit.solution.angles[inliers], views.centroids[fit.chosen[inliers]]
     fitted = (curve.at(design(np.deg2rad(angles), curve.coefficients.shape[1]))[:, 0] + fit.features.means[0]) * views.centroid_noise
     residuals = (centroids - (axis or 0.0) - fitted)[np.argsort(angles)]
     if axis is None:
@@ -151,19 +167,19 @@ def _axis_and_shake(views: Views, fit: _Fit, axis: float | None) -> tuple[float,
 def _place_all(fit: _Fit, usable: np.ndarray, ordered: bool, progress: Progress) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Every view's angle, the samples of its distribution, and whether it is an inlier."""
     solution = fit.solution
-    bins = solution.posterior.responsibilities.shape[1]
+    bins = enough_bins(solution.curve, 1440)
     density = angle_density(solution.points, bins)
 
-    def place(start: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def place_some(start: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         progress(Update("Placing every view", start / len(usable)))
         features = fit.features.of_views(slice(start, start + FIT_VIEWS))
         posterior = expect(features, solution.curve, bins, density, outliers=True)
         if ordered and len(features) > 1:
-            known = solution.posterior if len(usable) <= FIT_VIEWS else posterior
-            posterior = expect(features, solution.curve, bins, steps=step_probabilities(known.angles(), bins), outliers=True)
-        angles = posterior.angles()
+            known = solution.angles if len(usable) <= FIT_VIEWS else posterior.angles()
+            posterior = expect(features, solution.curve, bins, steps=step_probabilities(known, bins), outliers=True)
+        angles = place(features, solution.curve, posterior)[0]
         return angles, sampled_offsets(posterior.responsibilities, angles), posterior.responsibilities.sum(1) > 0.5
 
-    angles, offsets, inliers = (np.concatenate(parts) for parts in zip(*thread_map(place, range(0, len(usable), FIT_VIEWS)), strict=True))
+    angles, offsets, inliers = (np.concatenate(parts) for parts in zip(*thread_map(place_some, range(0, len(usable), FIT_VIEWS)), strict=True))
     inliers &= usable
     return angles, offsets, inliers if inliers.sum() >= 3 else usable

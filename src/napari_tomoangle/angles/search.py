@@ -29,7 +29,7 @@ class Candidate:
 
     @classmethod
     def of(cls, solution: Solution) -> "Candidate":
-        return cls(solution.posterior.angles(), solution.posterior.evidence, solution.curve.residual.max())
+        return cls(solution.angles, solution.evidence, solution.curve.residual.max())
 
 
 def disagreement(first: np.ndarray, second: np.ndarray) -> float:
@@ -66,7 +66,7 @@ def search(features: Features, given: Sequence[np.ndarray], ordered: bool, seed:
     def polish(start: Candidate) -> Candidate:
         report()
         points = Points.of_views(fine, np.deg2rad(start.angles))
-        return Candidate.of(converge(fine, points, 10, 720, start.angles if ordered else None))
+        return Candidate.of(converge(fine, points, 10, 360 if fine.sharp else 480, start.angles if ordered else None))
 
     starts = [start.angles for start in _distinct(_random_starts(features, seed, report), 5)]
     fraction = 0.35

@@ -32,12 +32,11 @@ class Signs:
     local: float
 
     @classmethod
-    def of(cls, views: Views, features: Features, solution: Solution, candidates: list[Candidate], inliers: np.ndarray, ordered: bool) -> "Signs":
+    def of(cls, views: Views, features: Features, solution: Solution, candidates: list[Candidate], inliers: np.ndarray, arc, ordered: bool) -> "Signs":
         curve, posterior = solution.curve, solution.posterior
         bins, terms = posterior.responsibilities.shape[1], curve.coefficients.shape[1]
-        kept = posterior.responsibilities.sum(1) > 0.5
-        kept |= kept.sum() < 3
-        angles = posterior.angles()[kept]
+        kept = solution.inliers
+        angles = solution.angles[kept]
         # The learned density can hide a symmetry by emptying one of two equally good places.
         weights = posterior.responsibilities[kept] if ordered else expect(features.of_views(kept), curve, bins).responsibilities
         distances = np.abs(wrapped(np.rad2deg(bin_radians(bins)).astype(np.float32) - angles[:500, None].astype(np.float32)))
@@ -69,8 +68,8 @@ class Signs:
         )
 
     @property
-    def warp_inflation(self) -> float:
-        return 1.0
+    def bias(self) -> float:
+        return 0.0
 
 
 def verdict(signs: Signs) -> tuple[bool, str]:

@@ -7,6 +7,8 @@ import numpy as np
 from scipy import ndimage
 
 from ..measures import reach, robust_std, some_views, spectral_noise, truncation
+from ..progress import Progress, Update, silent
+from ..slabs import rows_per_slab
 
 MOST_COLUMNS = 256
 MOST_BANDS = 32
@@ -48,9 +50,9 @@ class Views:
         return (column - self.offset) / self.pitch
 
 
-def condition(projections: Any) -> Views:
+def condition(projections: Any, progress: Progress = silent) -> Views:
     """From ``(view, column)`` or ``(view, row, column)`` line integrals."""
-    sinograms = _row_mixes(projections)
+    sinograms = _row_mixes(projections, progress)
     scale = np.abs(some_views(sinograms[0])).mean() or 1.0
     sinograms = sinograms * np.float32(np.copysign(1 / scale, np.median(sinograms[0].sum(1))))
     usable = _of_usual_mass(sinograms[0], spectral_noise(sinograms[0]))
@@ -68,20 +70,31 @@ def condition(projections: Any) -> Views:
     return views
 
 
-def _row_mixes(projections: Any) -> np.ndarray:
+def _row_mixes(projections: Any, progress: Progress) -> np.ndarray:
     """The mean row, then the mixes of rows that vary most from view to view."""
     if projections.ndim == 2:
         return np.asarray(projections)[None]
-    rows = projections.shape[1]
+    rows, step = projections.shape[1], rows_per_slab(projections.shape)
     band = np.arange(rows) * min(rows, MOST_BANDS) // rows
-    banding = (band == np.unique(band)[:, None]) / np.sqrt(np.bincount(band))[:, None]
-    sample = banding.astype(np.float32) @ np.asarray(some_views(projections, 48))
-    change = (sample - sample.mean(0)).transpose(1, 0, 2).reshape(len(banding), -1).astype(float)
-    mean = np.sqrt(np.bincount(band) / rows)
+    sizes = np.bincount(band)
+
+    def mixed(weights: np.ndarray, views: np.ndarray | slice, start: float) -> np.ndarray:
+        """``(mix, view, column)``, slab by slab, since the stack may be on disk."""
+        total: Any = 0
+        for first in range(0, rows, step):
+            progress(Update("Mixing rows", start + first / rows / 2))
+            slab = np.asarray(projections[:, first : first + step])[views]
+            total += np.tensordot(weights[:, first : first + step].astype(np.float32), slab, (1, 1))
+        return total
+
+    banding = (band == np.arange(len(sizes))[:, None]) / np.sqrt(sizes)[:, None]
+    sample = mixed(banding, some_views(np.arange(len(projections)), 48), 0).astype(float)
+    change = (sample - sample.mean(1, keepdims=True)).reshape(len(sizes), -1)
+    mean = np.sqrt(sizes / rows)
     change -= np.outer(mean, mean @ change)
-    directions = np.linalg.eigh(change @ change.T)[1][:, ::-1].T[: min(MOST_MIXES, len(banding)) - 1]
-    mixes = (np.vstack([mean, directions]) @ banding).astype(np.float32)
-    return np.ascontiguousarray(np.asarray(mixes @ projections).transpose(1, 0, 2))
+    powers, directions = (part.T[::-1] for part in np.linalg.eigh(change @ change.T))
+    directions = directions[powers > 1e-8 * np.square(sample).sum()][: MOST_MIXES - 1]
+    return mixed(np.vstack([mean, directions]) @ banding, slice(None), 0.5)
 
 
 def _noise(sinogram: np.ndarray) -> float:

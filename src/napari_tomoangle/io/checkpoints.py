@@ -70,6 +70,11 @@ def load_checkpoint(path: str | Path, kinds: Collection[str] = (), *, tensors: b
     return checkpoint
 
 
+def resume_path(output: Path) -> Path:
+    """Where an unfinished run is kept; ``output`` itself is written only by a finished one."""
+    return output.with_name(output.name.removesuffix(SUFFIX) + RESUME_SUFFIX)
+
+
 def shipped_weights(kind: str) -> Path:
     """The checkpoint that comes with the package."""
     package = Path(__file__).parents[1]

@@ -58,7 +58,7 @@ def read_scan(
     if angles is None and stored_angles:
         angles = _own_angles(raw, path, angle_unit)
         if angles is None:
-            angles = _angles_beside(path, shape, angle_unit, notes)
+            angles = angles_beside(path, shape, angle_unit, notes)
         angle_unit = "degrees"
     return prepare_scan(
         Scan(data, notes=tuple(notes), prepared=raw.prepared),
@@ -151,7 +151,8 @@ def angle_files_beside(path: Path) -> list[Path]:
     return [file for folder, name in places if (file := present.get((folder, name.casefold())))]
 
 
-def _angles_beside(path: Path, shape: tuple[int, ...], unit: str | None, notes: list[str]) -> np.ndarray | AngleFit | None:
+def angles_beside(path: Path, shape: tuple[int, ...], unit: str | None, notes: list[str]) -> np.ndarray | AngleFit | None:
+    """The angles in the first of `angle_files_beside` that fits data of this shape; ``notes`` gets to know which."""
     for file in angle_files_beside(path):
         try:
             angles = read_angles(file, unit)

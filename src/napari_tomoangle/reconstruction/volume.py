@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 
 from ..fit import AngleDistributions
+from ..images import square
 from ..measures import some_views
+from ..metrics import image_scores
 from ..progress import Progress, Update, portion, silent
 from ..radon import Geometry, Projector
 from ..slabs import rows_per_slab
@@ -24,16 +26,21 @@ METHODS = ("sart", "fbp", "inr", "plain-sart")
 class Reconstruction:
     """image: ``(size, size)`` or ``(row, size, size)`` float32, in the line integrals' units per pixel.
 
-    threshold: half the material's value, for a binary object. centre: the axis column that was used.
+    level: the material's value, for a binary object. centre: the axis column that was used.
     """
 
     image: Any
-    threshold: float | None
+    level: float | None
     centre: float
 
     def result(self) -> Any:
         """The image, or for a binary object its mask."""
-        return self.image if self.threshold is None else self.image > self.threshold
+        return self.image if self.level is None else self.image > self.level / 2
+
+    def scores(self, truth: Any, threshold: float = 0.5) -> dict[str, float]:
+        """See `metrics.image_scores`."""
+        image, truth = np.asarray(self.image), np.asarray(truth)
+        return image_scores(image, self.level or material_level(image), square(truth)[0].astype(truth.dtype), threshold)
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,12 +49,12 @@ class Solver:
 
     method: str
     geometry: Geometry
-    spread: AngleDistributions | None
-    binary: bool
-    level: float | None
-    sweeps: int | None
-    device: str | None
-    seed: int
+    spread: AngleDistributions | None = None
+    binary: bool = False
+    level: float | None = None
+    sweeps: int | None = None
+    device: str | None = None
+    seed: int = 0
     signal: Signal = Signal(1.0, 0.0, 0.0)
 
     @cached_property
@@ -115,8 +122,8 @@ def solve(solver: Solver, projections: Any, progress: Progress) -> Reconstructio
         solver, progress, image = replace(solver, level=level), portion(progress, share, 1), first if finished else None
     if image is None:
         image = _slab(stack, solver, progress) if isinstance(stack, np.ndarray) else _lazy(stack, solver)
-    threshold = solver.level / 2 if solver.binary and solver.level else None
-    return Reconstruction(image if projections.ndim == 3 else image[0], threshold, float(np.median(solver.geometry.centres)))
+    material = solver.level if solver.binary else None
+    return Reconstruction(image if projections.ndim == 3 else image[0], material, float(np.median(solver.geometry.centres)))
 
 
 def fullest_row(projections: Any) -> np.ndarray:

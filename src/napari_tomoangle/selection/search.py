@@ -20,6 +20,7 @@ class Trial:
     projector: Projector
     sinogram: np.ndarray
     truth: np.ndarray
+    pitch: float = 1.0  # the input's pixels per pixel here
 
     @property
     def angles(self) -> np.ndarray:

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from ..devices import mixed_precision
-from ..io.checkpoints import RESUME_SUFFIX, SUFFIX, Checkpoint, load_checkpoint, save_checkpoint
+from ..io.checkpoints import Checkpoint, load_checkpoint, resume_path, save_checkpoint
 from ..networks import Network, seeded
 from ..progress import Cancelled, Progress, Update
 from .optimisers import make_optimisers
@@ -37,11 +37,6 @@ class _State:
     step: int
     before: dict[str, float]
     seconds: float = 0.0
-
-
-def resume_path(output: Path) -> Path:
-    """Where an unfinished run is kept; ``output`` itself is written only by a finished one."""
-    return output.with_name(output.name.removesuffix(SUFFIX) + RESUME_SUFFIX)
 
 
 def saved_run(output: Path, settings: dict[str, Any]) -> Checkpoint | None:

@@ -44,7 +44,7 @@ class TrainingResult:
     seconds: float
     held_out: bool = True
 
-    def summary(self) -> str:
+    def scores(self) -> str:
         where = "objects left out of training" if self.held_out else "fresh views of the only object"
         lines = [f"  {name}: {self.before[name]:.3g} before, {value:.3g} after" for name, value in self.after.items()]
-        return "\n".join([f"Validation on {where}:", *lines, f"Saved {self.path}"])
+        return "\n".join([f"Validation on {where}:", *lines])

@@ -8,7 +8,6 @@ import numpy as np
 from ..angles.transformer import WIDTH
 from ..progress import Progress, Update
 from ..radon import Geometry, Projector
-from ..resampling import resample
 from ..threads import thread_map
 
 VIEWS_PER_OBJECT = 100
@@ -18,12 +17,10 @@ SNR_RANGE = (3.0, 35.0)
 Views = tuple[np.ndarray, np.ndarray]
 
 
-def random_views(image: np.ndarray, rng: np.random.Generator, width: int | None = None) -> Views:
-    """Views at random angles over a half turn, on a detector ``width`` pixels wide (default: the image's)."""
+def random_views(image: np.ndarray, rng: np.random.Generator) -> Views:
+    """Views at random angles over a half turn of a ``WIDTH²`` image."""
     angles = rng.uniform(0, 180, VIEWS_PER_OBJECT)
-    width = width or len(image)
-    views = Projector(Geometry(angles, len(image), width))(image)
-    return resample(views, WIDTH, (width - 1) / 2, width), angles
+    return Projector(Geometry(angles, WIDTH, WIDTH))(image), angles
 
 
 @dataclass(frozen=True, eq=False)

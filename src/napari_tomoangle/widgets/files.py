@@ -1,0 +1,31 @@
+"""The npe2 reader and writer."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import napari_tomoangle as ta
+
+from .tags import KEY, tagged
+
+LayerData = tuple[Any, dict[str, Any], str]
+
+
+def get_reader(path: str | list[str]) -> Callable[..., list[LayerData]]:
+    return read_layers
+
+
+def read_layers(paths: str | list[str], **options: Any) -> list[LayerData]:
+    """One image layer per file, through `read_scan`."""
+    layers = []
+    for path in map(Path, [paths] if isinstance(paths, str) else paths):
+        scan = ta.read_scan(path, **options)
+        layers.append((scan.projections, {"name": path.stem, "rgb": False, "metadata": tagged(scan, path=path)}, "image"))
+    return layers
+
+
+def write_layer(path: str, data: Any, attributes: dict[str, Any]) -> list[str]:
+    data = data[0] if attributes.get("multiscale") else data
+    tag = attributes.get("metadata", {}).get(KEY)
+    ta.write_scan(path, ta.Scan(data) if tag is None else ta.prepare_scan(tag.scan(data)))
+    return [path]

@@ -1,0 +1,75 @@
+"""A reconstruction on its way into a layer."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from napari.components import ViewerModel
+
+from ..progress import Progress
+from ..scan import Scan
+from .layers import Snapshot, add_result, present
+
+if TYPE_CHECKING:
+    from ..reconstruction.volume import Reconstruction
+
+
+@dataclass(frozen=True, eq=False)
+class Slice:
+    """limits: for display. They are found in the worker, so that napari need not compute a lazy volume for them."""
+
+    found: "Reconstruction"
+    limits: tuple[float, float]
+
+    @classmethod
+    def of(cls, scan: Scan, progress: Progress, **settings: Any) -> "Slice":
+        from ..api import reconstruct_in_detail
+
+        found = reconstruct_in_detail(scan, progress=progress, **settings)
+        return cls(found, _limits(np.asarray(found.image if found.image.ndim == 2 else found.image[len(found.image) // 2])))
+
+
+def _limits(image: np.ndarray) -> tuple[float, float]:
+    low, high = float(image.min()), float(image.max())
+    return low, high if high > low else low + 1
+
+
+class SliceLayer:
+    """One result layer: first the previews, then the slice, which later runs may replace."""
+
+    def __init__(self, viewer: ViewerModel, source: Snapshot, scan: Scan, name: str) -> None:
+        self._viewer, self._name, self._role = viewer, name, ("slice", source.identity)
+        self._geometry = source.slice_geometry(scan)
+        self.layer: Any = None
+        self._kind = "image"
+        self.shown: Slice | None = None
+
+    def preview(self, images: list[np.ndarray]) -> None:
+        # Once there is a slice, or the user has deleted the preview, previews would only flicker.
+        if self.shown is None and len(self._geometry["scale"]) == 2 and (self.layer is None or present(self._viewer, self.layer)):
+            self._put(images[-1], "image", _limits(images[-1]))
+
+    def show(self, result: Slice, threshold: float = 0.5) -> None:
+        """``threshold`` is a share of the material's value."""
+        self.shown, found = result, result.found
+        if found.level is None:
+            self._put(found.image, "image", result.limits)
+        else:
+            self._put((found.image > threshold * found.level).astype(np.uint8), "labels")
+
+    def drop_preview(self) -> None:
+        if self.shown is None and present(self._viewer, self.layer):
+            self._viewer.layers.remove(self.layer)
+
+    def _put(self, data: Any, kind: str, limits: tuple[float, float] | None = None) -> None:
+        old = self.layer if present(self._viewer, self.layer) else None
+        if old is not None and kind == self._kind:
+            old.data = data
+            if limits is not None:
+                old.contrast_limits_range = old.contrast_limits = limits
+            return
+        shading = {"opacity": 1.0} if limits is None else {"contrast_limits": limits}
+        self.layer, self._kind = add_result(self._viewer, data, kind, self._role, name=self._name, **self._geometry, **shading), kind
+        if old is not None:  # only now: emptying the viewer before adding a layer can crash napari
+            self._viewer.layers.remove(old)
+            self.layer.name = self._name

@@ -1,0 +1,39 @@
+"""What a sinogram layer knows about itself, in ``layer.metadata["tomoangle"]``."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..fit import AngleFit
+from ..scan import Scan
+
+KEY = "tomoangle"
+
+
+@dataclass(frozen=True, eq=False)
+class Tag:
+    """The layer holds prepared line integrals, with these angles, fit and notes.
+
+    true_angles: where they are known beside inferred ones. path: the file that it was read from.
+    """
+
+    angles: np.ndarray | None = None
+    fit: AngleFit | None = None
+    notes: tuple[str, ...] = ()
+    true_angles: np.ndarray | None = None
+    path: Path | None = None
+
+    def scan(self, data: Any) -> Scan:
+        return Scan(data, self.angles, self.notes, self.fit, prepared=True)
+
+
+def tagged(scan: Scan, true_angles: np.ndarray | None = None, path: Path | None = None) -> dict[str, Any]:
+    """The metadata for a layer that shows ``scan``."""
+    return {KEY: Tag(scan.angles, scan.fit, scan.notes, true_angles, path)}
+
+
+def squarish(scan: Scan) -> tuple[float, ...]:
+    """A scale under which a sinogram is as tall as it is wide."""
+    return (scan.width / scan.views, 1.0) if scan.projections.ndim == 2 else (1.0, 1.0, 1.0)

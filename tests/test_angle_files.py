@@ -1,0 +1,102 @@
+import csv
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import napari_tomoangle as ta
+
+EXPECTED = [0, 12.5, -30.25, 170]
+
+
+def read(tmp_path, text, **options):
+    (tmp_path / "angles.csv").write_bytes(text if isinstance(text, bytes) else text.encode())
+    return ta.read_angles(tmp_path / "angles.csv", **options)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "0\n12.5\n-30.25\n170\n",
+        "0,12.5,-30.25,170",
+        "[0, 12.5, -30.25, 1.7e2]",
+        "0 12.5  -30.25\t170".replace("\t", " "),
+        "0;12,5;-30,25;170",
+        "0 12,5 -30,25 170",
+        "angles,0,12.5,-30.25,170",
+        "0\r\n12,5\r\n-30,25\r\n170\r\n",
+        "\ufeffangle\n0°\n12.5°\n\u221230.25°\n170°\n\n\n",
+        "Scan of 3 May 2026\n\nview,angle_deg\n0,0\n,\n1,12.5\n2,-30.25\n3,170\n",
+        "Probe 7;;\nNr;Winkel (°);Zeit\n1;0,0;5\n2;12,5;6\n3;-30,25;7\n4;170;8\n".encode("cp1252"),
+        'file,"Theta, deg",exposure\na.tif,0,1\nb.tif,12.5,1\nc.tif,-30.25,1\n"d, e.tif",170,1\n',
+        "# frame  angle [deg]  current\n0 0 5\n1 12.5 5\n2 -30.25 5\n3 170 5\n",
+        "1\t0\n2\t12.5\n3\t-30.25\n4\t170\n",
+        ",angle\n0,0\n1,12.5\n2,-30.25\n3,170\n",
+        "view,angle_deg\n2,-30.25\n0,0\n1,12.5\n3,170\n",
+        "angle (rad)\n" + "\n".join(map(str, np.deg2rad(EXPECTED))),
+        "# in radians\n" + "\n".join(map(str, np.deg2rad(EXPECTED))),
+    ],
+)
+def test_as_people_save_them(tmp_path, text):
+    np.testing.assert_allclose(read(tmp_path, text), EXPECTED)
+
+
+@settings(derandomize=True, max_examples=80, deadline=None, database=None)
+@given(
+    st.lists(st.integers(-72_000, 72_000), min_size=3, max_size=20),
+    st.sampled_from([(",", "."), (";", ","), (";", "."), ("\t", ","), ("\t", "."), (" ", ".")]),
+    st.sampled_from(["", "My scan\n", "\ufeff", "# run 12\n\n"]),
+    st.sampled_from(["\n", "\r\n"]),
+)
+def test_any_table_reads_back(hundredths, marks, preamble, newline):
+    (delimiter, decimal), angles = marks, np.array(hundredths) / 100
+    rows = [f"view{delimiter}angle_deg", *(f"{view}{delimiter}" + f"{angle:.2f}".replace(".", decimal) for view, angle in enumerate(angles))]
+    with tempfile.TemporaryDirectory() as place:
+        np.testing.assert_array_equal(read(Path(place), preamble + newline.join(rows)), angles)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("0\n1.57\n3.14\n", "angle_unit"),
+        ("0,10\n1,25\n2,40\n", "decimal comma"),
+        ("5.5,10.5,3\n7.5,20.5,4\n", "3 columns"),
+        ("angle\n0\nten\n20\n", "Line 3"),
+        ("view,angle\n0,\n1,10.5\n2,20\n", "Line 2"),
+        ("angle\nnan\n10\n20\n", "Line 2"),
+        ("", "no numbers"),
+        ("0\n10\n".encode("utf-16"), "UTF-8"),
+    ],
+)
+def test_doubt_is_named(tmp_path, text, message):
+    with pytest.raises(ValueError, match=message):
+        read(tmp_path, text)
+
+
+def test_the_unit_setting_settles_the_doubt(tmp_path):
+    np.testing.assert_allclose(read(tmp_path, "0\n1.5\n3\n", unit="radians"), np.rad2deg([0, 1.5, 3]))
+    np.testing.assert_allclose(read(tmp_path, "0\n1.5\n3\n", unit="degrees"), [0, 1.5, 3])
+
+
+@pytest.mark.parametrize("resaved", [False, True])
+def test_a_fit_comes_back_whole(tmp_path, shuffled_fit, resaved):
+    fit = replace(shuffled_fit, inliers=np.arange(150) != 7, shifts=np.linspace(-1, 1, 150), reliable=False, reason="Too noisy.")
+    ta.write_fit(tmp_path / "fit.csv", fit)
+    text = (tmp_path / "fit.csv").read_text()
+    if resaved:  # by a German spreadsheet
+        text = "\n".join(line + ";;;;" * line.startswith("#") for line in text.replace(",", ";").replace("0.", "0,").splitlines())
+    back = read(tmp_path, text)
+    for name in ("angles", "uncertainty", "inliers", "centre", "shifts"):
+        np.testing.assert_allclose(getattr(back, name), getattr(fit, name), atol=1e-4)
+    assert (back.reliable, back.reason) == (False, "Too noisy.")
+
+
+def test_names_stay_text(tmp_path, shuffled_fit):
+    ta.write_fit(tmp_path / "fit.csv", replace(shuffled_fit, notes=('From a,=SUM(A1);+2\n@b\t-c".tif',)))
+    with (tmp_path / "fit.csv").open() as file:
+        rows = list(csv.reader(file))
+    assert [len(row) == 1 and row[0].startswith("# ") for row in rows[:5]] == [True] * 4 + [False]

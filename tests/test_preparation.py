@@ -1,0 +1,102 @@
+import dask.array
+import numpy as np
+import pytest
+
+import napari_tomoangle as ta
+from napari_tomoangle.simulation import SHAPES, add_noise
+from napari_tomoangle.simulation.icons import icons, render_icon
+
+RADIUS = np.hypot(*(np.indices((96, 96)) - 47.5))
+ANGLES = np.arange(120) * 1.5
+
+
+def assert_untouched(views, angles=None):
+    scan = ta.prepare_scan(views, angles)
+    assert scan.notes == ()
+    np.testing.assert_array_equal(scan.projections, views)
+
+
+@pytest.mark.parametrize("snr", [None, 30, 10, 0])
+@pytest.mark.parametrize("views", [4, 30, 400])
+def test_clean_shapes_and_icons_pass_unchanged(views, snr):
+    rng = np.random.default_rng(views)
+    images = [ta.make_shape(kind, views, 64) for kind in SHAPES] + [render_icon(icon, rng) for icon in icons("validation")[::150]]
+    for number, image in enumerate(images):
+        assert_untouched(ta.simulate(image, views, (360, 60)[number % 2], snr, seed=number).projections)
+
+
+@pytest.mark.parametrize("snr", [None, 25])
+@pytest.mark.parametrize("wall", [1, 2, 8])
+@pytest.mark.parametrize(("width", "centre"), [(96, None), (140, 55.2), (84, None), (60, None)])
+def test_a_centred_tube_is_not_stripes_nor_counts(wall, width, centre, snr):
+    tube = np.clip(wall / 2 + 0.5 - np.abs(RADIUS - 38), 0, 1) + 0.3 * np.pad(ta.make_shape("blob", 0, 48), 24)
+    assert_untouched(add_noise(ta.project(tube, ANGLES, width, centre=centre), snr, np.random.default_rng(0)))
+
+
+@pytest.mark.parametrize("snr", [None, 30])
+@pytest.mark.parametrize("image", [RADIUS < 46, ta.make_shape("field", 2, 96), (RADIUS < 46) + ta.make_shape("blob", 2, 96)])
+def test_a_truncated_object_is_not_background(image, snr):
+    assert_untouched(add_noise(ta.project(image, ANGLES, 50), snr, np.random.default_rng(0)))
+
+
+def test_scikit_image_order(even):
+    for angles in (None, even.angles):
+        scan = ta.prepare_scan(even.projections.T, angles)
+        np.testing.assert_array_equal(scan.projections, even.projections)
+        assert "transposed" in scan.notes[0]
+    assert ta.prepare_scan(even.projections.T, transpose=False).views == 80
+
+
+def test_a_square_sinogram_is_told_by_its_sums(even):
+    np.testing.assert_array_equal(ta.prepare_scan(even.projections[:80].T, even.angles[:80]).projections, even.projections[:80])
+
+
+@pytest.mark.parametrize("kind", ["transmission", "counts", "drifting counts"])
+def test_counts_without_flats(even, kind):
+    rng, lines = np.random.default_rng(0), 0.04 * even.projections
+    beam = 40_000 * (1 + 0.05 * rng.standard_normal((90, 1)) * (kind == "drifting counts"))
+    raw = np.exp(-lines) if kind == "transmission" else rng.poisson(beam * np.exp(-lines)).astype(">u2")
+    scan = ta.prepare_scan(raw)
+    assert np.abs(scan.projections - lines).mean() < 0.01
+    assert "−log" in scan.notes[0]
+    np.testing.assert_array_equal(ta.prepare_scan(raw, log=False, background=False).projections, raw.astype(np.float32))
+
+
+@pytest.mark.parametrize("lazy", [False, True])
+def test_flats_darks_and_dead_pixels(even, lazy):
+    lines = 0.04 * np.stack([even.projections] * 3, 1)
+    flat = np.random.default_rng(0).uniform(800, 1200, (3, 80))
+    raw = 100 + flat * np.exp(-lines)
+    raw[5, 1, 40], raw[6, 1, 41], raw[7, 1, 42] = 0, -3, np.nan
+    scan = ta.prepare_scan(dask.array.from_array(raw) if lazy else raw, flats=np.stack([flat + 100] * 2), darks=np.full((3, 80), 100))
+    assert np.abs(np.asarray(scan.projections) - lines).max() < 0.1
+    assert any(note.startswith("3 pixels") for note in scan.notes)
+
+
+@pytest.mark.parametrize("level", [5.0, -2.0, 1000.0])
+def test_constant_background(even, level):
+    noisy = add_noise(even.projections, 30, np.random.default_rng(0))
+    assert np.abs(ta.prepare_scan(noisy + level).projections - noisy).max() < 0.15
+
+
+def test_stripes(even):
+    lone, ripple = np.zeros(80), np.random.default_rng(0).normal(0, 0.5, 80)
+    lone[[25, 50]] = 9, -6
+    for offsets, left in ((lone, 0.15), (ripple, 0.75)):
+        scan = ta.prepare_scan(even.projections + offsets)
+        assert "Stripes" in scan.notes[-1]
+        assert np.std(scan.projections - even.projections) < left * offsets.std()
+
+
+@pytest.mark.parametrize("dtype", ["u1", "i2", ">u2", "i8", "f2", ">f8"])
+def test_types_are_never_rescaled(even, dtype):
+    whole = np.rint(even.projections)
+    np.testing.assert_array_equal(ta.prepare_scan(whole.astype(dtype)).projections, whole)
+
+
+def test_the_input_is_never_changed(even):
+    views = even.projections + 3
+    views[4, 4] = np.nan
+    copy = views.copy()
+    ta.reconstruct(views, even.angles, sweeps=1)
+    np.testing.assert_array_equal(views, copy)

@@ -1,0 +1,104 @@
+import json
+import pickle
+
+import imageio.v3 as imageio
+import numpy as np
+import pytest
+from safetensors.numpy import save_file
+
+import napari_tomoangle as ta
+from napari_tomoangle.io.checkpoints import load_checkpoint, resume_path, shipped_weights
+from napari_tomoangle.simulation import family_member
+
+SHORT = {"steps": 6, "batch": 8, "device": "cpu"}
+
+
+def stop_at(number):
+    def progress(update):
+        if getattr(update.preview, "number", 0) == number:
+            raise ta.Cancelled
+
+    return progress
+
+
+def test_a_cancelled_run_resumes_to_the_same_weights(tmp_path):
+    whole, broken = tmp_path / "whole.safetensors", tmp_path / "broken.safetensors"
+    ta.train("mpm", whole, **SHORT)
+    broken.write_bytes(b"earlier weights")
+    with pytest.raises(ta.Cancelled):
+        ta.train("mpm", broken, progress=stop_at(3), **SHORT)
+    assert broken.read_bytes() == b"earlier weights"
+    with pytest.raises(ValueError, match=r"unfinished run with other settings \(seed\)"):
+        ta.train("mpm", broken, seed=1, **SHORT)
+    updates = []
+    ta.train("mpm", broken, progress=updates.append, **SHORT)
+    assert [update.preview.number for update in updates if update.preview] == [4, 5, 6]
+    assert not resume_path(broken).exists()
+    for name, tensor in load_checkpoint(whole).tensors.items():
+        np.testing.assert_allclose(load_checkpoint(broken).tensors[name], tensor, atol=1e-6)
+
+
+@pytest.mark.parametrize(("task", "frozen"), [("probe", True), ("pae", False)])
+def test_only_the_probe_freezes_the_encoder(tmp_path, task, frozen):
+    result = ta.train(task, tmp_path / "out.safetensors", weights=shipped_weights("mpm"), **SHORT)
+    before, after = load_checkpoint(shipped_weights("mpm")).tensors, load_checkpoint(result.path).tensors
+    assert np.array_equal(before["encoder.embedding.weight"], after["encoder.embedding.weight"]) == frozen
+    assert after["head.weight"].any()
+
+
+@pytest.mark.parametrize("preset", ["compact", "paper"])
+def test_a_trained_selector_is_usable_and_its_labels_are_cached(tmp_path, shape, preset):
+    result = ta.train("selector", tmp_path / "out.safetensors", preset=preset, **SHORT)
+    assert len(list((tmp_path / "user-cache").rglob("*.npy"))) == 2
+    assert len(set(ta.select_projections(shape, 5, blueprint=True, weights=result.path).indices)) == 5
+
+
+def test_finetuning_on_a_folder_helps_on_unseen_members(tmp_path):
+    rng, prototype = np.random.default_rng(0), ta.make_shape("field", 31)
+    for number in range(5):
+        imageio.imwrite(tmp_path / f"part{number}.png", (255 * family_member(prototype, rng)).astype(np.uint8))
+    result = ta.finetune(tmp_path, tmp_path / "tuned.safetensors", steps=80, batch=64)
+    assert result.held_out
+    assert all(result.after[name] < 0.7 * result.before[name] for name in result.after)
+    scan = ta.simulate(family_member(prototype, rng), 60, snr=20)
+    assert ta.angle_error(ta.infer_angles(scan, "pae", weights=result.path).angles, scan.angles).median < 5
+
+
+def test_finetuning_on_one_scan_says_that_nothing_was_held_out(tmp_path, even):
+    assert "only object" in ta.finetune(even, tmp_path / "tuned.safetensors", **SHORT).scores()
+    with pytest.raises(ValueError, match="only with its angles"):
+        ta.finetune(ta.Scan(even.projections), tmp_path / "other.safetensors", **SHORT)
+
+
+def test_finetuning_the_selector(tmp_path, shape):
+    result = ta.finetune([shape, shape.T], tmp_path / "tuned.safetensors", task="selector", **SHORT)
+    assert (load_checkpoint(result.path).tensors["body.edges.weight"] != load_checkpoint(shipped_weights("selector")).tensors["body.edges.weight"]).any()
+
+
+def header(**changes):
+    config = load_checkpoint(shipped_weights("pae"), tensors=False).config
+    return {"napari-tomoangle": json.dumps({"format_version": 1, "kind": "pae", "config": config, "record": {}} | changes)}
+
+
+@pytest.mark.parametrize(
+    ("write", "message"),
+    [
+        (lambda path: None, "does not exist"),
+        (lambda path: path.write_bytes(shipped_weights("pae").read_bytes()[:50_000]), "damaged"),
+        (lambda path: path.write_bytes(pickle.dumps({"weights": 1})), "never loaded"),
+        (lambda path: save_file({"a": np.ones(2)}, path), "not a napari-tomoangle checkpoint"),
+        (lambda path: save_file({"a": np.ones(2)}, path, header(format_version=2)), "upgrade"),
+        (lambda path: save_file({"a": np.ones(2)}, path, header()), "do not fit"),
+        (lambda path: path.write_bytes(shipped_weights("selector").read_bytes()), "holds selector weights"),
+    ],
+)
+def test_bad_checkpoints_are_named(tmp_path, write, message):
+    write(tmp_path / "bad.safetensors")
+    with pytest.raises(ValueError, match=message):
+        ta.pair_probabilities(np.hanning(64), np.hanning(64), weights=tmp_path / "bad.safetensors")
+
+
+def test_shipped_weights_are_small_and_have_cards():
+    paths = [shipped_weights(kind) for kind in ("mpm", "pae", "selector")]
+    assert sum(path.stat().st_size for path in paths) < 25e6
+    assert all("tomoangle train" in path.with_suffix(".md").read_text() for path in paths)

@@ -1,0 +1,192 @@
+import dask.array
+import numpy as np
+import pytest
+from napari.layers import Labels
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QAbstractButton, QAbstractSpinBox, QComboBox
+
+import napari_tomoangle as ta
+from napari_tomoangle.metrics import iou, psnr
+from napari_tomoangle.widgets.infer import InferWidget
+from napari_tomoangle.widgets.reconstruct import ReconstructWidget
+from napari_tomoangle.widgets.select import SelectWidget
+from napari_tomoangle.widgets.simulate import SimulateWidget
+from napari_tomoangle.widgets.tags import KEY, tagged
+from napari_tomoangle.widgets.train import TrainWidget
+
+DOCKS = [InferWidget, ReconstructWidget, SelectWidget, SimulateWidget, TrainWidget]
+
+
+@pytest.mark.parametrize("dock", DOCKS)
+def test_every_control_has_a_tooltip(user, viewer, dock):
+    def explained(control):
+        return control is not None and (control.toolTip() or explained(control.parentWidget()))
+
+    widget = user.open(dock, viewer)
+    found = [control for kind in (QAbstractButton, QAbstractSpinBox, QComboBox) for control in widget.findChildren(kind)]
+    assert len(found) > 5
+    assert [control for control in found if not explained(control)] == []
+
+
+def test_infer_gives_the_sorted_sinogram_and_the_slice(user, viewer, shuffled, shuffled_fit, save_to):
+    source = viewer.add_image(shuffled.projections.copy(), name="scan", scale=(1, 0.5), units=("pixel", "um"), metadata=tagged(shuffled))
+    widget = user.open(InferWidget, viewer)
+    user.run(widget)
+    assert widget.verdict.text().startswith("Reliable")
+    assert "median 0." in widget.figures.text()
+    np.testing.assert_array_equal(source.data, shuffled.projections)
+    np.testing.assert_array_equal(viewer.layers["scan sorted"].data, shuffled.projections[np.argsort(shuffled_fit.angles)])
+    result = viewer.layers["scan slice"]
+    np.testing.assert_allclose(result.data, ta.reconstruct(shuffled, shuffled_fit), atol=1e-5)
+    assert (tuple(result.scale), result.units) == ((0.5, 0.5), source.units[1:] * 2)
+    across, up = widget.plot.points.getData()
+    assert np.median(np.abs(across - up)) < 1
+
+    user.click(widget.save_button)
+    np.testing.assert_allclose(ta.read_angles(save_to).angles, shuffled_fit.angles, atol=1e-3)
+
+    view = int(across.argmax())
+    spot = widget.plot.mapFromScene(widget.plot.points.mapToScene(across[view], up[view]))
+    user.qtbot.mouseClick(widget.plot.viewport(), Qt.MouseButton.LeftButton, pos=spot)
+    marked = int(viewer.layers["clicked view"].data[0, 0, 0])
+    assert abs(across[marked] - across[view]) < 10
+    angles, density = widget.density.getData()
+    assert angles[density.argmax()] == pytest.approx(shuffled_fit.angles[marked], abs=1)
+
+
+def test_infer_with_the_network_alone_from_a_chosen_reference(user, viewer, shuffled):
+    viewer.add_image(shuffled.projections)
+    widget = user.open(InferWidget, viewer)
+    widget.method.native.setCurrentIndex(1)
+    widget.reference.native.setValue(9)
+    user.run(widget)
+    views, angles = widget.plot.points.getData()
+    np.testing.assert_array_equal(angles, ta.infer_angles(shuffled, "pae", reference=9).angles[views.astype(int)])
+
+
+def test_a_bad_verdict_holds_the_slice_back(user, viewer):
+    viewer.add_image(np.random.default_rng(0).normal(size=(40, 32)), name="noise")
+    widget = user.open(InferWidget, viewer)
+    user.run(widget)
+    assert widget.verdict.text().startswith("NOT RELIABLE")
+    assert len(viewer.layers) == 2
+    user.click(widget.slice_button)
+    user.wait(widget)
+    assert viewer.layers[-1].name == "noise slice (doubtful)"
+
+
+def test_reconstruct_with_live_controls(user, viewer, shape, even):
+    viewer.add_image(shape, name="truth")
+    viewer.add_image(even.projections, name="scan")
+    widget = user.open(ReconstructWidget, viewer)
+    widget.origin.native.setCurrentText("evenly over…")
+    widget.binary.native.click()
+    widget.truth.setCurrentText("truth")
+    user.run(widget)
+    mask = viewer.layers["scan SART"]
+    assert isinstance(mask, Labels)
+    assert widget.scores["IoU"] == iou(mask.data > 0, shape > 0) > 0.98
+
+    area = mask.data.sum()
+    widget.threshold.setValue(0.95)
+    assert mask.data.sum() < area
+    widget.threshold.setValue(0.5)
+    widget.rotation.native.setValue(90)
+    widget.mirror.native.click()
+    user.wait(widget)
+    assert iou(mask.data > 0, np.rot90(shape[::-1]) > 0) > 0.98
+    widget.centre.column.native.setValue(43)
+    user.wait(widget)
+    assert not widget.centre.auto.value
+    assert iou(mask.data > 0, np.rot90(shape[::-1]) > 0) < 0.95
+    assert len(viewer.layers) == 3
+
+
+def test_reconstruct_from_the_last_inference_in_the_truths_frame(user, viewer, shape, shuffled):
+    viewer.add_labels(shape.astype(np.uint8), name="truth")
+    viewer.add_image(shuffled.projections, name="scan", metadata=tagged(shuffled))
+    user.run(user.open(InferWidget, viewer))
+    widget = user.open(ReconstructWidget, viewer)
+    widget.source.setCurrentText("scan")
+    widget.origin.native.setCurrentText("the last inference")
+    widget.truth.setCurrentText("truth")
+    user.run(widget)
+    assert widget.scores["PSNR"] > 22
+
+
+@pytest.mark.parametrize("kind", ["dask", "multiscale", "integer", "stack", "lazy stack"])
+def test_kinds_of_layer(user, viewer, tmp_path, shape, even, kind):
+    views, stack = np.rint(100 * even.projections), np.stack([np.rint(100 * even.projections)] * 5, 1)
+    data = {"dask": dask.array.from_array(views), "multiscale": [views, views[::2, ::2]], "integer": views.astype(np.uint16), "stack": stack, "lazy stack": dask.array.from_array(stack)}
+    viewer.add_image(data[kind], multiscale=kind == "multiscale")
+    np.savetxt(tmp_path / "angles.txt", even.angles)
+    widget = user.open(ReconstructWidget, viewer)
+    widget.origin.native.setCurrentText("a file")
+    widget.file.line_edit.native.setText(str(tmp_path / "angles.txt"))
+    widget.method.native.setCurrentText("FBP")
+    user.run(widget)
+    result = viewer.layers[-1].data
+    assert isinstance(result, dask.array.Array) == (kind == "lazy stack")
+    assert psnr(np.asarray(result)[..., 8:-8, 8:-8], 100 * shape) > 21
+    assert result.ndim == 2 or 0 <= viewer.dims.point[0] < 5
+
+
+def test_rgb_is_refused_by_name(user, viewer, errors):
+    viewer.add_image(np.zeros((40, 40, 3), np.uint8), name="photo")
+    user.run(user.open(InferWidget, viewer))
+    assert "'photo' is in colour (RGB)" in errors[0]
+
+
+@pytest.mark.parametrize("blueprint", [True, False])
+def test_select(user, viewer, shape, even, save_to, blueprint):
+    if blueprint:
+        viewer.add_labels(shape.astype(np.uint8), name="part")
+    else:
+        viewer.add_image(even.projections, name="part", metadata=tagged(even))
+    widget = user.open(SelectWidget, viewer)
+    widget.count.native.setValue(4)
+    user.run(widget)
+    expected = ta.select_projections(shape if blueprint else even, 4, blueprint=blueprint)
+    subset = viewer.layers["part 4 views"]
+    np.testing.assert_array_equal(subset.metadata[KEY].angles, expected.angles)
+    np.testing.assert_allclose(subset.data, ta.project(shape, expected.angles, subset.data.shape[1]), atol=1e-4)
+    assert len(viewer.layers["chosen directions"].data) == 4
+    assert blueprint or viewer.layers["chosen views"].data[:, 0, 0].tolist() == expected.indices.tolist()
+    assert "equiangular" in widget.table.text()
+    user.click(widget.save_button)
+    np.testing.assert_array_equal(ta.read_angles(save_to), expected.angles)
+
+
+def test_simulate_and_its_sliders(user, viewer, shape):
+    widget, infer = user.open(SimulateWidget, viewer), user.open(InferWidget, viewer)
+    viewer.add_labels(5 * shape.astype(np.uint8), name="part")
+    widget.views.native.setValue(300)
+    user.run(widget)
+    layer = viewer.layers["part sinogram"]
+    assert infer.source.layer == layer
+    clean = ta.project(shape, layer.metadata[KEY].angles, 64)
+    for snr in (30, 12, 5):  # only the last may show
+        widget.snr.setValue(snr)
+    widget.mask_ratio.setValue(50)
+    user.wait(widget)
+    assert 10 * np.log10(np.mean(clean**2) / np.var(layer.data - clean)) == pytest.approx(5, abs=0.2)
+    assert len(widget.visible_dots.getData()[0]) == 32
+    np.testing.assert_allclose(widget.restored_curve.getData()[1], ta.restore_view(clean[0], layer.data[1], 0.5).restored, atol=1e-3)
+
+
+def test_train_cancel_resume_and_use(user, viewer, shape):
+    viewer.add_labels(shape.astype(np.uint8), name="part")
+    widget, infer = user.open(TrainWidget, viewer), user.open(InferWidget, viewer)
+    widget.layers.item(0).setSelected(True)
+    widget.steps.native.setValue(120)
+    widget.batch.native.setValue(8)
+    user.click(widget.run_button)
+    user.qtbot.waitUntil(lambda: "left" in widget.status.text(), timeout=120_000)
+    user.click(widget.runner.cancel_button)
+    user.wait(widget)
+    assert widget.run_button.text() == "Resume"
+    user.run(widget)
+    assert widget.curve.xData[-1] == 120
+    for offered in (infer, user.open(InferWidget, viewer)):  # at once, and after a restart
+        offered.weights.setCurrentText("my-weights")
+        assert offered.weights.path == widget.result.path
