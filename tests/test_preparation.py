@@ -67,9 +67,11 @@ def test_flats_darks_and_dead_pixels(even, lazy):
     lines = 0.04 * np.stack([even.projections] * 3, 1)
     flat = np.random.default_rng(0).uniform(800, 1200, (3, 80))
     raw = 100 + flat * np.exp(-lines)
-    raw[5, 1, 40], raw[6, 1, 41], raw[7, 1, 42] = 0, -3, np.nan
+    dead = (5, 6, 7), 1, (40, 41, 42)
+    lines[dead] = (lines[dead[0], 1, (39, 40, 41)] + lines[dead[0], 1, (41, 42, 43)]) / 2
+    raw[dead] = 0, -3, np.nan
     scan = ta.prepare_scan(dask.array.from_array(raw) if lazy else raw, flats=np.stack([flat + 100] * 2), darks=np.full((3, 80), 100))
-    assert np.abs(np.asarray(scan.projections) - lines).max() < 0.1
+    assert np.abs(np.asarray(scan.projections) - lines).max() < 1e-4
     assert any(note.startswith("3 pixels") for note in scan.notes)
 
 
@@ -80,7 +82,7 @@ def test_constant_background(even, level):
 
 
 def test_stripes(even):
-    lone, ripple = np.zeros(80), np.random.default_rng(0).normal(0, 0.5, 80)
+    lone, ripple = np.zeros(80), np.random.default_rng(0).normal(0, 1, 80)
     lone[[25, 50]] = 9, -6
     for offsets, left in ((lone, 0.15), (ripple, 0.75)):
         scan = ta.prepare_scan(even.projections + offsets)

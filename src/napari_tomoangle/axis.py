@@ -57,7 +57,8 @@ def _from_opposite_views(sinogram: np.ndarray, angles: np.ndarray) -> tuple[floa
     # Entry k compares column j with column k − j, which is mirroring about k / 2.
     squares, overlap = np.convolve((first**2 + second**2).sum(0), ones), np.convolve(ones, ones)
     spread = squares - np.convolve((first + second).sum(0), ones) ** 2 / (2 * len(chosen) * overlap)
-    mismatch = (squares - 2 * signal.fftconvolve(first, second, axes=1).sum(0)) / (spread + 1e-3 * spread.max() + 1e-30)
+    floor = 1e-3 * spread.max() + 1e-30  # air matches air anywhere, and must not win by that
+    mismatch = (squares - 2 * signal.fftconvolve(first, second, axes=1).sum(0) + floor) / (spread + floor)
     best = int(np.where(overlap >= max(len(ones) / 8, 3), mismatch, np.inf).argmin())
     left, centre, right = mismatch[best - 1 : best + 2]
     shift = np.clip(0.5 * (left - right) / max(left - 2 * centre + right, 1e-30), -0.5, 0.5)

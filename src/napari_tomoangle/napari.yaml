@@ -1,7 +1,7 @@
 name: napari-tomoangle
 display_name: TomoAngle
 visibility: public
-categories: [Image Processing, Simulation, Machine Learning]
+categories: [Image Processing, Simulation, IO]
 contributions:
   commands:
     - id: napari-tomoangle.infer

@@ -85,5 +85,5 @@ def test_closing_in_mid_job_stops_it(user, make_napari_viewer, even, endless, cl
         dock.destroyOnClose()
         viewer.add_image(np.ones((9, 9)))
     else:
-        viewer.window._qt_window.close()
+        viewer.close()
     user.qtbot.waitUntil(endless[1].is_set, timeout=20_000)

@@ -3,10 +3,10 @@ import sys
 from importlib.resources import files
 
 import mrcfile
+import npe2
 import numpy as np
 import pytest
 import tifffile
-from napari.plugins.utils import get_potential_readers
 
 import napari_tomoangle as ta
 from napari_tomoangle.metrics import psnr
@@ -16,6 +16,11 @@ from napari_tomoangle.widgets.tags import KEY, tagged
 PLUGIN = "napari-tomoangle"
 
 
+@pytest.fixture(autouse=True)
+def installed_plugins():
+    npe2.PluginManager.instance().discover()
+
+
 def test_npe2_validate():
     command = [sys.executable, "-c", "from npe2.cli import main; main()", "validate", "--imports", str(files("napari_tomoangle") / "napari.yaml")]
     assert "valid!" in subprocess.check_output(command, text=True)
@@ -23,11 +28,8 @@ def test_npe2_validate():
 
 @pytest.mark.parametrize(("name", "ours"), [("a.tif", False), ("a.npy", False), ("a.npz", False), ("a.h5", False), ("a.mrc", True), ("a.nxs", True)])
 def test_only_free_endings_are_claimed(user, name, ours):
-    from napari.plugins import _initialize_plugins
-
-    _initialize_plugins()
-    readers = get_potential_readers(name)
-    assert list(readers) == [PLUGIN] if ours else PLUGIN not in readers
+    readers = {reader.plugin_name for reader in npe2.PluginManager.instance().iter_compatible_readers([name])}
+    assert readers == {PLUGIN} if ours else PLUGIN not in readers
 
 
 def test_reader_and_writer(user, viewer, tmp_path, even):

@@ -1,6 +1,6 @@
 """Expectation–maximisation over all views: their angles given the curve, the curve given their angles."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -10,12 +10,13 @@ from scipy import fft
 from ..compiled import kernel
 from ..metrics import posterior_angles
 from ..progress import Progress, Update, silent
-from .curve import Curve, Points, bin_design, bin_radians, design_slope, fit_curve
+from .curve import Curve, Points, bin_design, bin_radians, design, design_slope, fit_curve
 from .features import Features
 from .order import follow_order, step_probabilities
 from .warp import Warp, warp_step
 
 OUTLIER_SHARE = 0.01
+INDEPENDENT_FLAWS = 40  # around the circle
 BIN_COUNTS = (120, 180, 240, 360, 480, 720, 1080, 1440)
 
 
@@ -208,6 +209,27 @@ def place(features: Features, curve: Curve, posterior: Posterior, density: np.nd
     evidence = np.logaddexp(inlier, _as_outliers(features, variance)).sum() - curve.penalty + posterior.order_gain
     radians, mass = bin_radians(bins)[best] + slide[:, 0], weights.sum(1, dtype=float)
     return np.rad2deg(radians) % 360, evidence, Points(radians, mass, mass[:, None] * features.values, mass @ features.squares)
+
+
+def reweighted(features: Features, solution: Solution) -> Solution:
+    """Warp once more, trusting each feature less where its residuals vary smoothly with the angle.
+
+    Such flaws (beam hardening, scatter) do not average out over views as noise does.
+    """
+    inliers = features.of_views(solution.inliers)
+    radians = np.deg2rad(solution.angles[solution.inliers])
+    points, variance = Points.of_views(inliers, radians), solution.curve.next_variance()
+    residuals = (inliers.values - solution.curve.at(design(radians, features.prior.shape[1])))[np.argsort(radians)]
+    white = np.square(np.diff(residuals, axis=0)).mean(0) / 2
+    smooth = np.maximum(np.square(residuals).mean(0) - white * (1 + 2 / np.sqrt(len(radians))), 0)
+    if not features.sharp or smooth.sum() < 0.05 * white.sum():
+        return solution
+    trust = np.maximum(white, np.median(white)) + smooth * len(radians) / INDEPENDENT_FLAWS
+    for _ in range(4):
+        points, _, warp = warp_step(inliers, points, trust)
+    angles = solution.angles.copy()
+    angles[solution.inliers] = np.rad2deg(points.radians) % 360
+    return replace(solution, curve=fit_curve(inliers, points, variance), points=points, warp=warp, angles=angles)
 
 
 def enough_bins(curve: Curve, most: int) -> int:

@@ -12,7 +12,7 @@ from ..progress import Progress, Update, portion
 from ..threads import thread_map
 from .curve import Points, design, fit_curve
 from .distributions import equally_likely, sampled_offsets, uncertainties
-from .em import Solution, angle_density, converge, enough_bins, expect, place, straighten
+from .em import Solution, angle_density, converge, enough_bins, expect, place, reweighted, straighten
 from .features import Features, around_axis, around_centroids
 from .order import plainly_in_order, step_probabilities
 from .search import Candidate, search
@@ -114,7 +114,7 @@ def _finish(searched: Features, fitted: Features, angles: np.ndarray, ordered: b
         points, curve, _ = straighten(searched, points.pooled(360), 1)
         posterior = expect(fitted, curve, 360, angle_density(points, 360), outliers=True)
         points, angles = posterior.points(fitted), posterior.angles()
-    return converge(fitted, points, 20, 720, angles if ordered else None, progress)
+    return reweighted(fitted, converge(fitted, points, 20, 720, angles if ordered else None, progress))
 
 
 def _restretched(views: Views, fit: _Fit, report: Callable[[], None]) -> tuple[_Fit, Arc]:
@@ -122,14 +122,15 @@ def _restretched(views: Views, fit: _Fit, report: Callable[[], None]) -> tuple[_
     solution = fit.solution
     angles, chosen = solution.angles[solution.inliers], fit.chosen[solution.inliers]
     arc = Arc.of(angles)
-    factor = best_stretch(views.sinograms[0, chosen], views.centroids[chosen], views.radius, angles, report)
-    if factor is None:
+    found = best_stretch(views.sinograms[0, chosen], views.centroids[chosen], views.radius, angles, report)
+    if found is None:
         return fit, arc
+    factor, doubt = found
     stretched = solution.angles + (factor - 1) * arc.offsets(solution.angles)
     features = fit.features.of_views(chosen)
     points = Points.of_views(features, np.deg2rad(stretched[solution.inliers]))
     solution = replace(solution, curve=fit_curve(features, points, solution.curve.variance), points=points, angles=stretched)
-    return replace(fit, solution=solution), replace(arc, length=factor * arc.length, error=0.3 * arc.error)
+    return replace(fit, solution=solution), replace(arc, length=factor * arc.length, error=doubt * arc.error)
 
 
 def _swing(angles: np.ndarray) -> np.ndarray:

@@ -30,6 +30,12 @@ def step_probabilities(angles: np.ndarray, bins: int) -> np.ndarray:
     return ndimage.gaussian_filter1d(histogram / len(steps), width, mode="wrap")
 
 
+def backward_share(angles: np.ndarray) -> float:
+    """The share of the views at which the rotation runs against its main direction."""
+    steps = wrapped(np.diff(angles[:: 1 + len(angles) // 150]))
+    return float(min(np.mean(steps > 0), np.mean(steps < 0)))
+
+
 def follow_order(weights: np.ndarray, steps: np.ndarray) -> float:
     """Turn ``(view, bin)`` responsibilities under an even prior into those of the chain, in place.
 

@@ -12,10 +12,12 @@ from .arcs import rejoined
 from .curve import Points, bin_design, fit_curve
 from .em import Posterior, Solution, anneal, converge, expect, straighten, straightened
 from .features import Features
+from .order import backward_share, step_probabilities
 from .tour import tour_angles
 
 RANDOM_STARTS = 24
 TOURS = ((24, 1.0), (64, 1.0), (36, 2.0), (48, 1.0), (90, 1.0), (64, 2.0), (120, 1.5), (48, 2.0))  # classes, power of distance
+RAMP_TOTALS = range(90, 811, 45)  # degrees
 FINALISTS = 4
 
 
@@ -28,8 +30,11 @@ class Candidate:
     misfit: float = np.inf
 
     @classmethod
-    def of(cls, solution: Solution) -> "Candidate":
-        return cls(solution.angles, solution.evidence, solution.curve.residual.max())
+    def of(cls, solution: Solution, ordered: bool = False) -> "Candidate":
+        # A path that turns back needs only half the curve, so a symmetric object would always seem to rock to
+        # and fro. Such a path is charged for the curve as though it went on.
+        charge = 2.2 * backward_share(solution.angles[solution.inliers]) * solution.curve.penalty if ordered else 0.0
+        return cls(solution.angles, solution.evidence - charge, solution.curve.residual.max())
 
 
 def disagreement(first: np.ndarray, second: np.ndarray) -> float:
@@ -66,7 +71,7 @@ def search(features: Features, given: Sequence[np.ndarray], ordered: bool, seed:
     def polish(start: Candidate) -> Candidate:
         report()
         points = Points.of_views(fine, np.deg2rad(start.angles))
-        return Candidate.of(converge(fine, points, 10, 360 if fine.sharp else 480, start.angles if ordered else None))
+        return Candidate.of(converge(fine, points, 10, 360 if fine.sharp else 480, start.angles if ordered else None), ordered)
 
     starts = [start.angles for start in _distinct(_random_starts(features, seed, report), 5)]
     fraction = 0.35
@@ -76,7 +81,7 @@ def search(features: Features, given: Sequence[np.ndarray], ordered: bool, seed:
     if settled[0].misfit > 1.5 or len(features) < 60:
         settled = _distinct(settled + thread_map(rejoin, settled[:2]), FINALISTS)
     fraction = 0.8
-    polished = thread_map(polish, settled + (_ramps(middle) if ordered else []))
+    polished = thread_map(polish, settled + (_ramps(middle, report) if ordered else []))
     return sorted(polished, key=lambda candidate: -candidate.evidence)
 
 
@@ -112,18 +117,26 @@ def _random_starts(features: Features, seed: int, report: Callable[[], None]) ->
     return thread_map(run, range(RANDOM_STARTS))
 
 
-def _ramps(features: Features) -> list[Candidate]:
-    """For views in order: steady turning, in time or in appearance, through the totals that fit best."""
-    both = features.with_mirrors()[0]
-    change = np.sqrt(np.maximum(np.square(np.diff(both, axis=0)).sum(1) - 2 * both.shape[1], 0.2 * both.shape[1]))
+def _ramps(features: Features, report: Callable[[], None]) -> list[Candidate]:
+    """For views in order: steady turning, in time or in appearance, through the total that fits best.
+
+    An uneven speed soon outruns any ramp, so the first half and the first quarter are tried by themselves too,
+    and the order then carries their curve on to the other views.
+    """
+    values = features.with_mirrors()[0]
+    change = np.sqrt(np.maximum(np.square(np.diff(values, axis=0)).sum(1) - 2 * values.shape[1], 0.2 * values.shape[1]))
     variance = np.full(len(features.orders), 1 + 0.05 * features.power.mean())
-    ramps = []
-    for ramp in (np.linspace(0, 1, len(features)), np.append(0, np.cumsum(change)) / change.sum()):
-        trials = []
-        for total in (*range(90, 720, 45), *range(720, 3601, 90)):
-            curve = fit_curve(features, Points.of_views(features, np.deg2rad(ramp * total)), variance)
-            trials.append(Candidate(ramp * total, -curve.misfit - curve.penalty))
-        for best in _distinct(trials, 2):
-            radians, evidence = straightened(features, np.deg2rad(best.angles), 10)
-            ramps.append(Candidate(np.rad2deg(radians), evidence))
-    return _distinct(ramps, 2)
+
+    def follow(ramp: np.ndarray) -> Candidate:
+        report()
+        part, ramp = features.of_views(slice(len(ramp))), ramp / ramp[-1]
+        curves = {total: fit_curve(part, Points.of_views(part, np.deg2rad(ramp * total)), variance) for total in RAMP_TOTALS}
+        total = min(curves, key=lambda total: curves[total].misfit + curves[total].penalty)
+        radians = straightened(part, np.deg2rad(ramp * total), 6)[0]
+        start = converge(part, Points.of_views(part, radians), 4, 240, np.rad2deg(radians))
+        angles = expect(features, start.curve, 240, steps=step_probabilities(start.angles, 240)).angles()
+        return Candidate.of(converge(features, Points.of_views(features, np.deg2rad(angles)), 2, 240, angles), ordered=True)
+
+    lengths = [length for length in len(features) // np.array([1, 2, 4]) if length >= min(20, len(features))]
+    ramps = [ramp[:length] for ramp in (np.arange(len(features)), np.append(0, np.cumsum(change))) for length in lengths]
+    return _distinct(thread_map(follow, ramps), 2)

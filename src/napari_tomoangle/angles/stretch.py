@@ -20,7 +20,7 @@ from ..threads import thread_map
 SHORT = 100.0  # degrees
 SIZE, GROUPS, SWEEPS = 64, 24, 200
 LOG_FACTORS = np.arange(-6, 4) * 0.058
-ONE_MATERIAL = 0.07  # the most `_greyness` of such an object
+ONE_MATERIAL = 0.1  # the most `_greyness` of such an object
 
 
 @dataclass(frozen=True)
@@ -37,15 +37,18 @@ class Arc:
         folded = np.sort(angles % 180)
         gaps = np.diff(folded, append=folded[0] + 180)
         length = 180 - gaps.max()
-        error = float(np.interp(length, [60, 90, 120, 170], [0.12, 0.03, 0.012, 0]))
+        error = float(np.interp(length, [60, 90, 120, 170], [0.09, 0.03, 0.02, 0]))
         return cls(folded[gaps.argmax()] - length / 2, length, np.sort(gaps)[-2], error)
 
     def offsets(self, angles: np.ndarray) -> np.ndarray:
         return wrapped(angles - self.middle, 180)
 
 
-def best_stretch(sinogram: np.ndarray, centroids: np.ndarray, radius: float, angles: np.ndarray, report: Callable[[], None]) -> float | None:
-    """The factor by which to stretch ``angles`` about their arc's middle; None if the image cannot tell."""
+def best_stretch(sinogram: np.ndarray, centroids: np.ndarray, radius: float, angles: np.ndarray, report: Callable[[], None]) -> tuple[float, float] | None:
+    """The factor by which to stretch ``angles`` about their arc's middle, and the share of the doubt that is left.
+
+    None unless the angles are one short arc.
+    """
     arc = Arc.of(angles)
     if not 20 < arc.length < SHORT or arc.inner_gap > 15:
         return None
@@ -60,14 +63,12 @@ def best_stretch(sinogram: np.ndarray, centroids: np.ndarray, radius: float, ang
         return _greyness(Projector(Geometry(offsets * np.exp(log_factor), SIZE, SIZE)), views)
 
     greyness = np.array(thread_map(trial, LOG_FACTORS))
-    print('grey',greyness.min().round(3),end=' ')
-    if greyness.min() > ONE_MATERIAL:
-        return None
     cost = np.log(greyness) + 2 * LOG_FACTORS**2  # the second term is the curve's prior
     best = int(np.clip(cost.argmin(), 1, len(cost) - 2))
     before, here, after = cost[best - 1 : best + 2]
     between = np.clip(0.5 * (before - after) / max(before - 2 * here + after, 1e-9), -1, 1)
-    return float(np.exp(np.interp(best + between, np.arange(len(cost)), LOG_FACTORS)))
+    factor = float(np.exp(np.interp(best + between, np.arange(len(cost)), LOG_FACTORS)))
+    return factor, 0.35 if greyness.min() < ONE_MATERIAL else 0.8
 
 
 def _greyness(projector: Projector, views: np.ndarray) -> float:

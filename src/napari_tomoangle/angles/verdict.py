@@ -4,73 +4,107 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..measures import some_views
 from ..metrics import wrapped
-from .curve import bin_design, bin_radians, design, design_slope
+from .curve import bin_radians, design
 from .em import Solution, expect
 from .features import Features
 from .search import Candidate, disagreement
+from .stretch import Arc
 from .views import Views
+
+SYMMETRIC = (
+    "The object is too symmetric: views from different angles look alike. The slice may still be right. "
+    "Mount it off the axis, add a marker, or keep the views in their order of acquisition."
+)
+NOISY = "The views are too noisy to tell their angles apart. Expose for longer, add rows, or keep the views in their order of acquisition."
+FEW = "There are too few views to rule out other angles. Take more views."
+TRUNCATED = "The object leaves the field of view, which bends the angles. Widen the field, or check that the background was removed."
+INCONSISTENT = (
+    "These are not parallel-beam projections of one rigid object, or the search failed. "
+    "Check that the data is line integrals in (view, column) order, and that the sample neither deforms nor tilts."
+)
 
 
 @dataclass(frozen=True)
 class Signs:
-    """What the verdict rests on."""
+    """What the verdict rests on. Angles are degrees."""
 
     views: int  # inliers
     strays: float  # the share of views that are not
+    noise: float  # of the centroids, over the object's radius
     truncation: float  # see `measures.truncation`
     contrast: float  # how much the views change with the angle, in noise variances
-    blur: float  # a view's median posterior width, in degrees
-    warp: float  # the median uncertainty of the angle axis's warp, in degrees
+    low_contrast: float  # the part of it that the centroid and the width carry
+    blur: float  # the median of the views' expected errors
     ambiguity: float  # the mean probability that a view lies more than 20° from its angle
-    misfit: float  # the residual beyond noise, over the views' change with the angle (as amplitudes)
-    rival: float  # the lead in log evidence over the best solution that disagrees
-    slowest: float  # the curve's least speed where there are views, over its median speed
-    low_orders: float  # the share of the change with angle that the centroid and the width carry
-    gap: float  # the widest range of directions without a view, in degrees
-    worst: float
-    local: float
+    warp: float  # the median uncertainty that the angles share
+    misfit: float  # the residual beyond noise over the change with angle, as amplitudes
+    lead: float  # in log evidence, over the best solution that disagrees
+    asymmetry: float  # of the most symmetric view at an end of the arc, over that of a usual view
+    arc: Arc
 
     @classmethod
-    def of(cls, views: Views, features: Features, solution: Solution, candidates: list[Candidate], inliers: np.ndarray, arc, ordered: bool) -> "Signs":
+    def of(cls, views: Views, features: Features, solution: Solution, candidates: list[Candidate], inliers: np.ndarray, arc: Arc, ordered: bool) -> "Signs":
         curve, posterior = solution.curve, solution.posterior
-        bins, terms = posterior.responsibilities.shape[1], curve.coefficients.shape[1]
-        kept = solution.inliers
-        angles = solution.angles[kept]
+        chosen, bins = some_views(np.flatnonzero(solution.inliers)), posterior.responsibilities.shape[1]
+        angles = solution.angles[chosen]
         # The learned density can hide a symmetry by emptying one of two equally good places.
-        weights = posterior.responsibilities[kept] if ordered else expect(features.of_views(kept), curve, bins).responsibilities
-        distances = np.abs(wrapped(np.rad2deg(bin_radians(bins)).astype(np.float32) - angles[:500, None].astype(np.float32)))
-        table = design(np.deg2rad(angles), terms)
-        path = curve.at(table)
-        speed = np.sqrt((curve.at(design_slope(table)) ** 2 / curve.variance).sum(1))
-        body = slice(int(features.has_centroid), None)
-        change = path.var(0) + (features.orders % 2 * (features.orders > 1)) * (path.mean(0) + features.means) ** 2
-        excess = np.maximum(curve.residual - 1 - 3 / np.sqrt(len(angles)), 0)
+        weights = posterior.responsibilities[chosen] if ordered else expect(features.of_views(chosen), curve, bins).responsibilities
+        distances = np.abs(wrapped(np.rad2deg(bin_radians(bins)) - angles[:, None]))
+
+        path = curve.at(design(np.deg2rad(angles), curve.coefficients.shape[1]))
+        odd = (features.orders % 2 == 1) & (features.orders > 1)
+        change = path.var(0) + odd * (path.mean(0) + features.means) ** 2
+        shape = slice(int(features.has_centroid), None)
+        excess = np.maximum(curve.residual - 1 - 3 / np.sqrt(solution.inliers.sum()), 0)
+        lopsided, offsets = np.square(path + features.means)[:, odd].sum(1), np.abs(Arc.of(angles).offsets(angles))
         rivals = [other.evidence for other in candidates[1:] if disagreement(other.angles, candidates[0].angles) > 5]
-        folded = np.sort(angles % 180)
-        resid = ((features.values[kept] - path) ** 2 / curve.next_variance()).mean(1)[np.argsort(angles % 180)]
-        n = max(3, len(resid) // 15)
         return cls(
             views=int(inliers.sum()),
             strays=float(1 - inliers.mean()),
+            noise=views.centroid_noise / views.radius,
             truncation=views.truncation,
             contrast=float(change.sum()),
-            blur=float(np.median((weights[:500] * distances).sum(1))),
+            low_contrast=float(change[features.orders <= 2].sum()),
+            blur=float(np.median((weights * distances).sum(1))),
+            ambiguity=float((weights * (distances > 20)).sum(1).mean()),
             warp=float(np.median(np.rad2deg(solution.warp.uncertainty(np.deg2rad(angles))))),
-            ambiguity=float((weights[:500] * (distances > 20)).sum(1).mean()),
-            misfit=float(np.sqrt(excess[body].sum() / (change[body].sum() + 1e-9))),
-            rival=candidates[0].evidence - max(rivals, default=-np.inf),
-            slowest=float(np.percentile(speed, 1) / (np.median(speed) + 1e-9)),
-            low_orders=float(change[features.orders <= 2].sum() / (change.sum() + 1e-9)),
-            gap=float(np.diff(folded, append=folded[0] + 180).max()),
-            worst=float(curve.residual[body][:10].max() / np.median(curve.next_variance())),
-            local=float(np.convolve(resid, np.ones(n) / n, "valid").max()),
+            misfit=float(np.sqrt(excess[shape].sum() / (change[shape].sum() + 1e-9))),
+            lead=candidates[0].evidence - max(rivals, default=-np.inf),
+            asymmetry=float(lopsided[offsets >= offsets.max() - 6].min() / (lopsided.mean() + 1e-9)),
+            arc=arc,
         )
 
     @property
     def bias(self) -> float:
-        return 0.0
+        """The error that flaws of the model add to every angle: no posterior knows of it."""
+        return float(np.hypot(6 * self.misfit, 0.02 * self.arc.inner_gap * (self.views > 60)))
 
 
 def verdict(signs: Signs) -> tuple[bool, str]:
-    return True, ""
+    if trouble := _trouble(signs):
+        return False, trouble
+    wedge = f" They cover only {signs.arc.length:.0f}°, so the slice will be smeared along the views." if signs.arc.length < 140 and signs.views > 30 else ""
+    return True, f"The {signs.views} views are consistent with one object at these angles.{wedge}"
+
+
+def _trouble(signs: Signs) -> str | None:
+    vague = NOISY if signs.noise > 0.008 else SYMMETRIC
+    if signs.contrast < 25:
+        return vague
+    # Gaps give the curve room to fit wrongly joined arcs, so there less misfit is allowed.
+    inconsistent = signs.misfit > (0.035 if signs.arc.inner_gap > 15 and signs.views > 60 else 0.12) or signs.strays > 0.3
+    if signs.truncation > (0.03 if inconsistent else 0.3):
+        return TRUNCATED
+    if inconsistent:
+        return FEW if signs.views < 20 else INCONSISTENT
+    if signs.blur > 2.6 or signs.ambiguity > 0.04:
+        return vague
+    # A mirror-symmetric object passes for a quarter turn that ends on its symmetric view, and one with three or
+    # more equal sides for another object whose centroid and width never change.
+    if (signs.arc.length < 150 and signs.asymmetry < 0.04) or signs.low_contrast < 3e-4 * signs.contrast + 10 / signs.views:
+        return SYMMETRIC
+    if signs.lead < 15 or signs.warp > 2:
+        return FEW if signs.views < 60 else vague
+    return None

@@ -19,6 +19,7 @@ _NUMBER = re.compile(r"([-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][-+]?\d+)?)\s*(°|\uf
 _ANGLE_NAME = re.compile(r"angl|angul|theta|θ|tilt|winkel|rot|omega|\bphi|°|(?<![a-z])(deg|rad)(ree|ian)?s?\b", re.IGNORECASE)
 _ERROR_NAME = re.compile(r"uncert|err|std|sigma|speed|veloc|step|index", re.IGNORECASE)
 _INDEX_NAME = re.compile(r"(view|index|idx|frame|projection|image)([ _]?(no|nr|number|index|#))?\.?", re.IGNORECASE)
+_MISSING = re.compile(r"[-+]?(nan|inf)|n/?a|null|none|[-?]", re.IGNORECASE)
 _TRUTH = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
 
 
@@ -102,6 +103,8 @@ def _table(text: str) -> _Table:
     start = next(place for place, (_, cells) in enumerate(rows) if is_data(cells))
     if headers and delimiter != " " and len(numeric) > 1:
         start = headers[-1] + 1
+    while start and _MISSING.fullmatch("".join(rows[start - 1][1][numeric[-1] :][:1]) or "title"):
+        start -= 1  # a first angle that is missing must not pass for a title
     preamble = [line for number, line in lines if number < rows[start][0]]
     names = split(comment.sub("", preamble[-1], 1)) if preamble else []
     if delimiter == " " and preamble:  # a unit in brackets belongs to the name before it

@@ -8,7 +8,9 @@ from scipy import ndimage, signal
 
 from ..measures import quiet_noise, robust_std, some_views, spectral_noise
 
+EDGE_SHARES = (0.025, 0.06, 0.12)  # of the detector: noisy views need a wider margin to show that it is air
 FEWEST_VIEWS_FOR_STRIPES = 24
+OVER_CUBIC = np.array([1 / 6, -2 / 3, 1, -2 / 3, 1 / 6])  # a column less the cubic through its neighbours
 
 
 def fill_gaps(stack: np.ndarray) -> np.ndarray:
@@ -36,17 +38,23 @@ def looks_transposed(sinogram: np.ndarray) -> bool:
     return rows > 8 * quiet_noise(sinogram.T) / np.sqrt(sinogram.shape[1])
 
 
-def _plateau(edge: np.ndarray, tolerance: float, drift: float, noise: float) -> bool:
-    """Whether ``(view, column)``, counted from the detector's edge, is flat across columns and steady over views."""
-    inner, outer = np.array_split(edge, 2, axis=1)
-    slope = abs(np.median(outer.mean(1) - inner.mean(1)))
-    flat = slope <= tolerance + 5 * noise / np.sqrt(outer.size)
-    return bool(flat and robust_std(edge.mean(1)) <= drift + 2 * noise / np.sqrt(edge.shape[1]))
-
-
-def _edges(views: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    count = max(2, views.shape[1] // 40)
+def _edges(views: np.ndarray, share: float = 0.025) -> tuple[np.ndarray, np.ndarray]:
+    """The outermost columns on both sides, counted from the edge."""
+    count = max(2, round(share * views.shape[1]))
     return views[:, :count], views[:, : -count - 1 : -1]
+
+
+def _plateau(edge: np.ndarray, usual_slope: float, drift: float) -> bool:
+    """Whether an edge is air: surely flatter than the object's profile is, and steady over the views.
+
+    The rim of an object that leaves the field slopes, or changes as it turns.
+    """
+    columns = np.arange(edge.shape[1]) - (edge.shape[1] - 1) / 2
+    slopes = edge @ columns / (columns @ columns)
+    noise = robust_std(np.diff(edge, axis=1)) / np.sqrt(2)
+    slope, doubt = abs(np.median(slopes)), 3.5 * robust_std(slopes) / np.sqrt(len(edge))
+    flat = slope + doubt <= 0.4 * usual_slope and slope - doubt <= 0.12 * usual_slope
+    return bool(flat and robust_std(edge.mean(1)) <= drift + 1.5 * noise / np.sqrt(edge.shape[1]))
 
 
 def air_in_counts(sinogram: np.ndarray, whole_numbers: bool, certain: bool) -> np.ndarray | None:
@@ -66,7 +74,9 @@ def air_in_counts(sinogram: np.ndarray, whole_numbers: bool, certain: bool) -> n
         darkest, brightest = np.median(smooth.min(1)), np.median(smooth.max(1))
         positive = np.mean(views < -0.05 * level) < 0.01 and np.median(dim) > 0.05 * level
         shadowed = level - darkest > max(1.5 * (brightest - level), 2 * noise) and darkest < np.median(dim) * 1.05
-        open_beam = whole_numbers or abs(level - 1) < 0.03 or _plateau(bright, 0.01 * level, 0.1 * level, noise)
+        slope = 2 * np.ptp(profile) / len(profile)
+        plateaus = (_plateau(max(_edges(views, share), key=np.mean), slope, 0.1 * level) for share in EDGE_SHARES)
+        open_beam = whole_numbers or abs(level - 1) < 0.03 or any(plateaus)
         if not (positive and shadowed and open_beam):
             return None
     # Open beam is the edge, and what joins it at the same brightness.
@@ -94,21 +104,22 @@ def minus_log(transmission: np.ndarray) -> np.ndarray:
 
 def background_level(sinogram: np.ndarray, certain: bool) -> float:
     """The constant that both edges of the detector show where there is only air; 0 if there is none."""
-    views = some_views(sinogram, 128)
-    edges = _edges(views)
-    left, right = (float(np.median(edge.mean(1))) for edge in edges)
-    if certain:
-        return min(left, right)
-    level = (left + right) / 2
-    contrast = float(np.abs(views.mean(0) - level).max())
-    if abs(level) <= 0.002 * contrast:
-        return 0.0
-    noise = max(float(np.diff(edge, axis=1).std(1 if edge.shape[1] > 4 else None).mean()) for edge in edges) / np.sqrt(2)
-    chance = 5 * noise / np.sqrt(edges[0].size)
-    # The rim of an object that leaves the field slopes, or changes as it turns.
-    air = all(_plateau(edge, 0.003 * contrast, 0.01 * contrast, noise) for edge in edges)
-    alike = abs(left - right) <= 0.02 * contrast + 2 * chance
-    return level if air and alike and abs(level) > chance else 0.0
+    views = some_views(sinogram)
+    profile = views.mean(0)
+    for share in EDGE_SHARES:
+        edges = _edges(views, share)
+        left, right = (float(np.median(edge.mean(1))) for edge in edges)
+        if certain:
+            return min(left, right)
+        level = (left + right) / 2
+        contrast = float(np.abs(profile - level).max())
+        if abs(level) <= 0.002 * contrast:
+            break
+        chance = 5 * max(robust_std(edge.mean(1)) for edge in edges) / np.sqrt(len(views))
+        alike = abs(left - right) <= 0.02 * contrast + chance
+        if alike and all(_plateau(edge, 2 * contrast / len(profile), 0.01 * contrast) for edge in edges):
+            return level if abs(level) > chance else 0.0
+    return 0.0
 
 
 def stripe_offsets(sinogram: np.ndarray, certain: bool = False) -> np.ndarray:
@@ -117,32 +128,45 @@ def stripe_offsets(sinogram: np.ndarray, certain: bool = False) -> np.ndarray:
     A centred tube also draws straight lines, but never in the air around it, and never one pixel wide with
     equal shoulders. So only two things are taken out: lone columns, and ripple as strong as the air's.
     """
-    offsets = np.zeros(sinogram.shape[1], np.float32)
     if len(sinogram) < FEWEST_VIEWS_FOR_STRIPES and not certain:
-        return offsets
+        return np.zeros(sinogram.shape[1], np.float32)
     views = some_views(sinogram, 256)
     profile = views.mean(0, dtype=float)
-    excess = np.convolve(profile, [1 / 6, -2 / 3, 1, -2 / 3, 1 / 6], "same")  # over a cubic through the neighbours
+    offsets = _lone_columns(views, profile)
+    profile -= offsets
+    level = np.inf if certain else _ripple_in_air(views, profile)
+    if level:
+        views = views - offsets
+        ripple = np.median(views - signal.savgol_filter(views, min(11, len(profile) - 1) | 1, 2), 0)
+        offsets += np.where(np.abs(ripple) < 3.5 * level, ripple, 0)
+    return offsets.astype(np.float32)
+
+
+def _lone_columns(views: np.ndarray, profile: np.ndarray) -> np.ndarray:
+    offsets = np.zeros(len(profile))
+    excess = np.convolve(profile, OVER_CUBIC, "same")
     least = max(8 * robust_std(excess[2:-2]), 0.01 * np.ptp(profile))
     for column in np.flatnonzero(np.abs(excess[3:-3]) > least) + 3:
         height = excess[column]
-        left_over = excess[column - 2 : column + 3] - height * np.array([1 / 6, -2 / 3, 1, -2 / 3, 1 / 6])
-        each = views[:, column] - (views[:, column - 1] + views[:, column + 1]) / 2
-        steady = np.quantile(each / height, 0.2) > 0.3 or robust_std(each) < 2 * quiet_noise(views)
-        on_axis = height > 0 and abs(column - (len(profile) - 1) / 2) <= 1  # may be a centred wire
-        if np.abs(left_over).max() < 0.12 * abs(height) and steady and abs(np.median(each) / height - 1) < 0.4 and not on_axis:
-            offsets[column] = height
-    profile -= offsets
-    count = max(5, len(profile) // 16)
-    rims = [views[:, part] - offsets[part] for part in (slice(count), slice(-count, None))]
-    bends = np.hstack([np.diff(rim, 2) for rim in rims])
-    level = float(np.median(np.abs(bends.mean(0)))) / (0.6745 * np.sqrt(6))
-    in_air = max(np.abs(rim.mean(0)).mean() for rim in rims) < max(0.03 * np.ptp(profile), 3 * level)
-    chance = np.median(bends.std(0)) / np.sqrt(6 * len(views))
-    if certain or (in_air and level > max(3 * chance, 1e-3 * np.ptp(profile)) and len(profile) >= 48):
-        ripple = profile - signal.savgol_filter(profile, min(11, len(profile) - 1) | 1, 2)
-        offsets += np.where(np.abs(ripple) < (np.inf if certain else 4 * level), ripple, 0).astype(np.float32)
+        alone = np.abs(excess[column - 2 : column + 3] - height * OVER_CUBIC).max() < 0.12 * abs(height)
+        if alone and (height < 0 or abs(column - (len(profile) - 1) / 2) > 1):  # on the axis it may be a wire
+            each = views[:, column - 2 : column + 3] @ OVER_CUBIC
+            unsteadiness = np.sqrt(max(robust_std(each) ** 2 - 3 * spectral_noise(views) ** 2, 0))
+            shoulders = abs(profile[column + 1] - profile[column - 1] - (profile[column + 2] - profile[column - 2]) / 2)
+            if max(unsteadiness, abs(np.median(each) - height), shoulders) < 0.25 * abs(height) and abs(height) > each.std() / 2:
+                offsets[column] = height
     return offsets
+
+
+def _ripple_in_air(views: np.ndarray, profile: np.ndarray) -> float:
+    """The stripes' standard deviation, if the air on both sides shows it: there they dip below zero as often as not."""
+    count = max(6, len(profile) // 16)
+    rims = np.r_[:count, len(profile) - count : len(profile)]
+    level = float(np.median(np.abs(profile[rims]))) / 0.6745
+    chance = views[:, rims].std(0) / np.sqrt(len(views))
+    dips = profile[rims] < -np.maximum(4 * chance, 1e-3 * np.ptp(profile))
+    rough = robust_std(np.diff(profile[rims])) / np.sqrt(2)
+    return min(level, rough) if len(profile) >= 48 and dips.mean() > 0.15 and rough > 2 * np.median(chance) else 0.0
 
 
 def without_stripes(stack: np.ndarray, certain: bool) -> np.ndarray:
