@@ -54,7 +54,10 @@ def test_as_people_save_them(tmp_path, text):
 )
 def test_any_table_reads_back(hundredths, marks, preamble, newline):
     (delimiter, decimal), angles = marks, np.array(hundredths) / 100
-    rows = [f"view{delimiter}angle_deg", *(f"{view}{delimiter}" + f"{angle:.2f}".replace(".", decimal) for view, angle in enumerate(angles))]
+    rows = [
+        f"view{delimiter}angle_deg",
+        *(f"{view}{delimiter}" + f"{angle:.2f}".replace(".", decimal) for view, angle in enumerate(angles)),
+    ]
     with tempfile.TemporaryDirectory() as place:
         np.testing.assert_array_equal(read(Path(place), preamble + newline.join(rows)), angles)
 
@@ -84,11 +87,15 @@ def test_the_unit_setting_settles_the_doubt(tmp_path):
 
 @pytest.mark.parametrize("resaved", [False, True])
 def test_a_fit_comes_back_whole(tmp_path, shuffled_fit, resaved):
-    fit = replace(shuffled_fit, inliers=np.arange(150) != 7, shifts=np.linspace(-1, 1, 150), reliable=False, reason="Too noisy.")
+    fit = replace(
+        shuffled_fit, inliers=np.arange(150) != 7, shifts=np.linspace(-1, 1, 150), reliable=False, reason="Too noisy."
+    )
     ta.write_fit(tmp_path / "fit.csv", fit)
     text = (tmp_path / "fit.csv").read_text()
     if resaved:  # by a German spreadsheet
-        text = "\n".join(line + ";;;;" * line.startswith("#") for line in text.replace(",", ";").replace("0.", "0,").splitlines())
+        text = "\n".join(
+            line + ";;;;" * line.startswith("#") for line in text.replace(",", ";").replace("0.", "0,").splitlines()
+        )
     back = read(tmp_path, text)
     for name in ("angles", "uncertainty", "inliers", "centre", "shifts"):
         np.testing.assert_allclose(getattr(back, name), getattr(fit, name), atol=1e-4)

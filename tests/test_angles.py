@@ -48,7 +48,11 @@ def test_invariance(shuffled, shuffled_fit, change):
     rng = np.random.default_rng(list(change.encode()))
     order, pad = rng.permutation(150) if change == "order" else np.arange(150), rng.integers(5, 30)
     views = shuffled.projections[order]
-    views = {"scale": views * 10 ** rng.uniform(-12, 12), "mirror": views[:, ::-1], "shift": np.pad(views, ((0, 0), (pad, 0)))}.get(change, views)
+    views = {
+        "scale": views * 10 ** rng.uniform(-12, 12),
+        "mirror": views[:, ::-1],
+        "shift": np.pad(views, ((0, 0), (pad, 0))),
+    }.get(change, views)
     fit = ta.infer_angles(views)
     assert ta.angle_error(fit.angles, shuffled_fit.angles[order]).median < 0.3
     assert fit.centre == pytest.approx(31.5 + pad * (change == "shift"), abs=0.1)
@@ -82,7 +86,9 @@ def test_shifted_views_are_realigned_in_the_slice():
     assert iou(ta.reconstruct(views, fit.turned(offset, sign < 0), binary=True, size=128), IMAGE > 0) > 0.96
 
 
-@pytest.mark.parametrize("image", [placed(IMAGE, 0.85, centred=True), np.roll(placed(IMAGE, 0.25), 25, 0)], ids=["centred", "small"])
+@pytest.mark.parametrize(
+    "image", [placed(IMAGE, 0.85, centred=True), np.roll(placed(IMAGE, 0.25), 25, 0)], ids=["centred", "small"]
+)
 def test_placement(image):
     assert_right(ta.infer_angles(scan_of(image, random_angles())), random_angles())
 
@@ -100,7 +106,9 @@ def test_blank_saturated_and_foreign_views_are_marked():
 
 
 @pytest.mark.parametrize(
-    "angles", [random_angles(span=60), np.repeat([10, 65, 130], 100) + np.random.default_rng(0).normal(0, 5, 300)], ids=["60°", "clusters"]
+    "angles",
+    [random_angles(span=60), np.repeat([10, 65, 130], 100) + np.random.default_rng(0).normal(0, 5, 300)],
+    ids=["60°", "clusters"],
 )
 def test_uneven_angles(angles):
     angles = np.random.default_rng(0).permutation(angles)
@@ -131,14 +139,19 @@ def test_order_is_detected_and_settles_a_symmetry():
 def test_order_helps_noisy_views():
     angles = np.cumsum(1 + 0.5 * np.sin(np.arange(400) / 30))
     views = scan_of(IMAGE, angles, snr=5)
-    with_order, without = (ta.angle_error(ta.infer_angles(views, ordered=ordered).angles, angles).std for ordered in (True, False))
+    with_order, without = (
+        ta.angle_error(ta.infer_angles(views, ordered=ordered).angles, angles).std for ordered in (True, False)
+    )
     assert with_order < without / 2
 
 
 def test_a_stack_uses_all_its_rows():
     """Each row alone is mirror-symmetric, so neither tells the angles."""
     half = np.maximum(IMAGE, IMAGE[::-1])
-    volume, angles = np.stack([half, ndimage.rotate(placed(half, 0.8), 50, reshape=False, order=1), 0 * half]), random_angles(200)
+    volume, angles = (
+        np.stack([half, ndimage.rotate(placed(half, 0.8), 50, reshape=False, order=1), 0 * half]),
+        random_angles(200),
+    )
     assert_right(ta.infer_angles(add_noise(ta.project(volume, angles, 128), 30, np.random.default_rng(0))), angles)
 
 
@@ -157,7 +170,10 @@ def lobed(lobes):
         (lambda: scan_of(IMAGE, random_angles(), width=70), "leaves the field"),
         (lambda: scan_of(IMAGE, random_angles(), snr=-5), "nois"),
         (lambda: np.random.default_rng(0).normal(size=(200, 64)), "nois"),
-        (lambda: np.vstack([scan_of(ta.make_shape("blob", seed), random_angles(1)) for seed in range(150)]), "parallel-beam"),
+        (
+            lambda: np.vstack([scan_of(ta.make_shape("blob", seed), random_angles(1)) for seed in range(150)]),
+            "parallel-beam",
+        ),
     ],
     ids=["disc", "two-fold", "three-fold", "mirror", "truncated", "noisy", "noise", "many objects"],
 )

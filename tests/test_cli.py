@@ -28,7 +28,10 @@ def run(tmp_path, monkeypatch, capsys):
 
 
 def test_help_and_the_manifest_import_nothing_heavy():
-    code = "import sys, napari_tomoangle.cli, napari_tomoangle.widgets; print({'torch', 'numpy', 'qtpy', 'napari'} & set(sys.modules))"
+    code = (
+        "import sys, napari_tomoangle.cli, napari_tomoangle.widgets;"
+        "print({'torch', 'numpy', 'qtpy', 'napari'} & set(sys.modules))"
+    )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
 
@@ -88,13 +91,20 @@ def test_a_volume_streams_from_a_cluster(run, shape, even):
     with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as cluster:
         run(f"reconstruct stack.npy --sweeps 2 --scheduler {cluster.scheduler_address} -o volume.zarr")
         assert cluster.scheduler.n_tasks > 0
-    np.testing.assert_allclose(zarr.open_array("volume.zarr")[:], ta.reconstruct(stack, even.angles, sweeps=2), atol=1e-5)
+    np.testing.assert_allclose(
+        zarr.open_array("volume.zarr")[:], ta.reconstruct(stack, even.angles, sweeps=2), atol=1e-5
+    )
 
 
 def test_demo_without_a_display(run, tmp_path, monkeypatch):
     monkeypatch.setattr("napari_tomoangle.demo.has_display", lambda: False)
     assert float(re.search(r"median ([\d.]+)", run("demo"))[1]) < 1
-    assert {path.name for path in (tmp_path / "demo").iterdir()} == {"shuffled.png", "sorted.png", "slice.png", "angles.csv"}
+    assert {path.name for path in (tmp_path / "demo").iterdir()} == {
+        "shuffled.png",
+        "sorted.png",
+        "slice.png",
+        "angles.csv",
+    }
 
 
 @pytest.mark.parametrize(

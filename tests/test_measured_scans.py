@@ -11,7 +11,9 @@ def uneven_subset(angles, seed):
     return rng.permutation(rng.choice(len(angles), 2 * len(angles) // 3, replace=False, p=density / density.sum()))
 
 
-@pytest.mark.parametrize(("name", "centre"), [("tooth.h5", 296), ("neutron_rods.tif", 245), ("disc_ta.npz", 139.5), ("disc_tb.npz", 139.5)])
+@pytest.mark.parametrize(
+    ("name", "centre"), [("tooth.h5", 296), ("neutron_rods.tif", 245), ("disc_ta.npz", 139.5), ("disc_tb.npz", 139.5)]
+)
 def test_angles_and_axis(scans, name, centre):
     scan = ta.read_scan(scans / name)
     angles = np.linspace(0, 360, 459) if scan.angles is None else scan.angles

@@ -15,7 +15,10 @@ def pairs():
     rng = np.random.default_rng(0)
     first, turn = rng.uniform(0, 360, (40, 10)), rng.uniform(0, 180, (40, 10))
     shapes = [ta.make_shape(("blob", "field")[seed % 2], 500 + seed) for seed in range(40)]
-    return *(np.vstack([ta.project(*pair, 128) for pair in zip(shapes, angles, strict=True)]) for angles in (first, first + turn)), turn.ravel()
+    return *(
+        np.vstack([ta.project(*pair, 128) for pair in zip(shapes, angles, strict=True)])
+        for angles in (first, first + turn)
+    ), turn.ravel()
 
 
 def test_shipped_weights_are_trained(pairs):
@@ -71,9 +74,13 @@ def test_one_reference_as_in_the_paper():
 
 def test_mpm_restores_better_than_copying_the_reference(pairs):
     references, targets = pairs[0][::10], pairs[1][::10]
-    restorations = [ta.restore_view(*pair, 0.75, seed=seed) for seed, pair in enumerate(zip(references, targets, strict=True))]
+    restorations = [
+        ta.restore_view(*pair, 0.75, seed=seed) for seed, pair in enumerate(zip(references, targets, strict=True))
+    ]
     assert all(restoration.visible.mean() == 0.25 for restoration in restorations)
-    assert np.mean((np.array([r.restored for r in restorations]) - targets) ** 2) < 0.5 * np.mean((references - targets) ** 2)
+    assert np.mean((np.array([r.restored for r in restorations]) - targets) ** 2) < 0.5 * np.mean(
+        (references - targets) ** 2
+    )
 
 
 @pytest.mark.parametrize("preset", PAIR_PRESETS)
@@ -88,7 +95,10 @@ def test_masked_patches_never_reach_the_encoder(preset):
     torch.testing.assert_close(model(pairs, kept), model(changed, kept))
 
 
-@pytest.mark.parametrize(("shapes", "message"), [(((3, 64), (4, 64)), "do not pair"), (((3, 64), (3, 32)), "do not pair"), (((2, 3, 9), (3, 9)), "references")])
+@pytest.mark.parametrize(
+    ("shapes", "message"),
+    [(((3, 64), (4, 64)), "do not pair"), (((3, 64), (3, 32)), "do not pair"), (((2, 3, 9), (3, 9)), "references")],
+)
 def test_bad_pairs_are_named(shapes, message):
     with pytest.raises(ValueError, match=message):
         ta.pair_probabilities(*map(np.ones, shapes))

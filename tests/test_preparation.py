@@ -20,7 +20,9 @@ def assert_untouched(views, angles=None):
 @pytest.mark.parametrize("views", [4, 30, 400])
 def test_clean_shapes_and_icons_pass_unchanged(views, snr):
     rng = np.random.default_rng(views)
-    images = [ta.make_shape(kind, views, 64) for kind in SHAPES] + [render_icon(icon, rng) for icon in icons("validation")[::150]]
+    images = [ta.make_shape(kind, views, 64) for kind in SHAPES] + [
+        render_icon(icon, rng) for icon in icons("validation")[::150]
+    ]
     for number, image in enumerate(images):
         assert_untouched(ta.simulate(image, views, (360, 60)[number % 2], snr, seed=number).projections)
 
@@ -34,7 +36,9 @@ def test_a_centred_tube_is_not_stripes_nor_counts(wall, width, centre, snr):
 
 
 @pytest.mark.parametrize("snr", [None, 30])
-@pytest.mark.parametrize("image", [RADIUS < 46, ta.make_shape("field", 2, 96), (RADIUS < 46) + ta.make_shape("blob", 2, 96)])
+@pytest.mark.parametrize(
+    "image", [RADIUS < 46, ta.make_shape("field", 2, 96), (RADIUS < 46) + ta.make_shape("blob", 2, 96)]
+)
 def test_a_truncated_object_is_not_background(image, snr):
     assert_untouched(add_noise(ta.project(image, ANGLES, 50), snr, np.random.default_rng(0)))
 
@@ -48,7 +52,9 @@ def test_scikit_image_order(even):
 
 
 def test_a_square_sinogram_is_told_by_its_sums(even):
-    np.testing.assert_array_equal(ta.prepare_scan(even.projections[:80].T, even.angles[:80]).projections, even.projections[:80])
+    np.testing.assert_array_equal(
+        ta.prepare_scan(even.projections[:80].T, even.angles[:80]).projections, even.projections[:80]
+    )
 
 
 @pytest.mark.parametrize("kind", ["transmission", "counts", "drifting counts"])
@@ -70,7 +76,9 @@ def test_flats_darks_and_dead_pixels(even, lazy):
     dead = (5, 6, 7), 1, (40, 41, 42)
     lines[dead] = (lines[dead[0], 1, (39, 40, 41)] + lines[dead[0], 1, (41, 42, 43)]) / 2
     raw[dead] = 0, -3, np.nan
-    scan = ta.prepare_scan(dask.array.from_array(raw) if lazy else raw, flats=np.stack([flat + 100] * 2), darks=np.full((3, 80), 100))
+    scan = ta.prepare_scan(
+        dask.array.from_array(raw) if lazy else raw, flats=np.stack([flat + 100] * 2), darks=np.full((3, 80), 100)
+    )
     assert np.abs(np.asarray(scan.projections) - lines).max() < 1e-4
     assert any(note.startswith("3 pixels") for note in scan.notes)
 

@@ -9,7 +9,10 @@ from napari_tomoangle.radon import Geometry, Projector
 from napari_tomoangle.radon.torch_projector import TorchProjector
 
 ANGLES = np.array([0, 45, 90, 135, 180, 13.7, 101.2, 222.2, -31, 400.5])
-DEVICES = [pytest.param(name, marks=pytest.mark.skipif(name not in available_devices(), reason=f"no {name}")) for name in ("cpu", "cuda", "mps")]
+DEVICES = [
+    pytest.param(name, marks=pytest.mark.skipif(name not in available_devices(), reason=f"no {name}"))
+    for name in ("cpu", "cuda", "mps")
+]
 
 
 def projector_on(device, geometry):
@@ -21,7 +24,10 @@ def projector_on(device, geometry):
 def test_transpose_is_the_adjoint(device, size, width, centre):
     projector, rng = projector_on(device, Geometry(ANGLES, size, width, centre)), np.random.default_rng(0)
     images, sinograms = rng.random((3, size, size)), rng.random((3, len(ANGLES), width))
-    forward, back = projector.fetch(projector(projector.put(images))), projector.fetch(projector.transpose(projector.put(sinograms)))
+    forward, back = (
+        projector.fetch(projector(projector.put(images))),
+        projector.fetch(projector.transpose(projector.put(sinograms))),
+    )
     np.testing.assert_allclose((forward * sinograms).sum((1, 2)), (images * back).sum((1, 2)), rtol=1e-5)
 
 
@@ -33,7 +39,10 @@ def test_torch_kernels_match_the_cpu_kernels(device):
     def everything(projector):
         corrected = projector.put(images)
         projector.correct(corrected, projector.put(sinograms), np.array([3, 0, 6, 5]), np.array([1, 0.5, 1, 0.2]), 0, 1)
-        return [projector.fetch(result) for result in (projector(projector.put(images)), projector.smear(projector.put(sinograms)), corrected)]
+        return [
+            projector.fetch(result)
+            for result in (projector(projector.put(images)), projector.smear(projector.put(sinograms)), corrected)
+        ]
 
     for ours, theirs in zip(everything(Projector(geometry)), everything(projector_on(device, geometry)), strict=True):
         np.testing.assert_allclose(ours, theirs, atol=2e-3)

@@ -28,7 +28,10 @@ def test_binary_finds_the_material_value(shape, even, method):
 
 def test_binary_from_few_views_beats_plain_sart(shape):
     angles = np.arange(6) * 30.0
-    best, plain = (rme(ta.reconstruct(0.4 * ta.project(shape, angles), angles, method, True, size=64), shape > 0) for method in ("sart", "plain-sart"))
+    best, plain = (
+        rme(ta.reconstruct(0.4 * ta.project(shape, angles), angles, method, True, size=64), shape > 0)
+        for method in ("sart", "plain-sart")
+    )
     assert best < 0.01
     assert best < plain / 2
 
@@ -72,7 +75,10 @@ def test_many_views_are_pooled_without_loss(shape):
 @pytest.mark.parametrize("method", ["sart", "inr"])
 def test_slice_from_a_fit(shape, shuffled, shuffled_fit, method):
     sign, offset = alignment(shuffled_fit.angles, shuffled.angles)
-    assert iou(ta.reconstruct(shuffled.projections, shuffled_fit.turned(offset, sign < 0), method, binary=True), shape > 0) > 0.97
+    assert (
+        iou(ta.reconstruct(shuffled.projections, shuffled_fit.turned(offset, sign < 0), method, binary=True), shape > 0)
+        > 0.97
+    )
 
 
 def test_turning_a_fit_turns_the_slice(shuffled, shuffled_fit):
@@ -81,7 +87,9 @@ def test_turning_a_fit_turns_the_slice(shuffled, shuffled_fit):
 
 
 def test_without_angles_they_are_inferred(shuffled, shuffled_fit):
-    np.testing.assert_array_equal(ta.reconstruct(shuffled.projections), ta.reconstruct(shuffled.projections, shuffled_fit))
+    np.testing.assert_array_equal(
+        ta.reconstruct(shuffled.projections), ta.reconstruct(shuffled.projections, shuffled_fit)
+    )
 
 
 def test_a_doubtful_slice_is_not_handed_over():
@@ -117,7 +125,9 @@ def test_gpu_matches_cpu(even, method, device):
 def test_solvers_run_on_torch_kernels(shape, method):
     geometry = Geometry(np.arange(30) * 6.0, 64, 64)
     views = Projector(geometry)(shape)
-    on_torch, on_numba = (solve(Solver(method, geometry, sweeps=2, device=name), views, lambda _: None).image for name in ("cpu:0", "cpu"))
+    on_torch, on_numba = (
+        solve(Solver(method, geometry, sweeps=2, device=name), views, lambda _: None).image for name in ("cpu:0", "cpu")
+    )
     np.testing.assert_allclose(on_torch, on_numba, atol=2e-3)
 
 

@@ -63,23 +63,36 @@ def test_formats(tmp_path, name, lazy):
 def test_png(tmp_path):
     for image in (STACK[:, 0] * 100, np.repeat(STACK[:, 0, :, None], 3, 2).astype(np.uint8)):
         imageio.imwrite(tmp_path / "scan.png", image)
-        np.testing.assert_array_equal(ta.read_scan(tmp_path / "scan.png").projections, image if image.ndim == 2 else image[..., 0])
+        np.testing.assert_array_equal(
+            ta.read_scan(tmp_path / "scan.png").projections, image if image.ndim == 2 else image[..., 0]
+        )
 
 
 @settings(derandomize=True, max_examples=25, deadline=None, database=None)
-@given(st.sampled_from(["u1", "<i2", ">u2", ">i4", "<f4", ">f8"]), st.sampled_from([".npy", ".tif", ".npz"]), st.integers(0, 1000), st.booleans())
+@given(
+    st.sampled_from(["u1", "<i2", ">u2", ">i4", "<f4", ">f8"]),
+    st.sampled_from([".npy", ".tif", ".npz"]),
+    st.integers(0, 1000),
+    st.booleans(),
+)
 def test_any_clean_sinogram_reads_back(dtype, suffix, seed, transposed):
     views = np.rint(ta.simulate(ta.make_shape("mixed", seed, 48), 40, seed=seed, width=60).projections)
     with tempfile.TemporaryDirectory() as place:
         path = Path(place, f"scan{suffix}")
-        {".npy": np.save, ".tif": tifffile.imwrite, ".npz": np.savez}[suffix](path, (views.T if transposed else views).astype(dtype))
+        {".npy": np.save, ".tif": tifffile.imwrite, ".npz": np.savez}[suffix](
+            path, (views.T if transposed else views).astype(dtype)
+        )
         np.testing.assert_array_equal(ta.read_scan(path).projections, views)
 
 
 @pytest.mark.parametrize("rows_first", [False, True])
 def test_data_exchange(tmp_path, rows_first):
     with h5py.File(tmp_path / "scan.h5", "w") as file:
-        frames = {"data": 10 + 1000 * np.exp(-0.05 * STACK), "data_white": np.full((2, 5, 34), 1010), "data_dark": np.full((3, 5, 34), 10)}
+        frames = {
+            "data": 10 + 1000 * np.exp(-0.05 * STACK),
+            "data_white": np.full((2, 5, 34), 1010),
+            "data_dark": np.full((3, 5, 34), 10),
+        }
         for name, values in frames.items():
             file[f"exchange/{name}"] = values.swapaxes(0, 1) if rows_first else values
             file[f"exchange/{name}"].attrs["axes"] = "y:theta:x" if rows_first else "theta:y:x"
@@ -96,7 +109,9 @@ def test_nxtomo(tmp_path):
     with h5py.File(tmp_path / "scan.nxs", "w") as file:
         entry = file.create_group("entry0000")
         entry["definition"] = "NXtomo"
-        entry["instrument/camera/data"] = np.vstack([10 * frame, 1010 * frame, 10 + 1000 * np.exp(-0.05 * STACK), 5 * frame, 1010 * frame])
+        entry["instrument/camera/data"] = np.vstack(
+            [10 * frame, 1010 * frame, 10 + 1000 * np.exp(-0.05 * STACK), 5 * frame, 1010 * frame]
+        )
         entry["instrument/camera"].attrs["NX_class"] = "NXdetector"
         entry["instrument/camera/image_key"] = [2, 1, *[0] * 12, 3, 1]
         entry["sample/rotation_angle"] = [0, 0, *ANGLES, 0, 0]
@@ -107,7 +122,10 @@ def test_nxtomo(tmp_path):
 
 
 def test_flats_in_a_folder_are_not_views(tmp_path):
-    for name, frame in {"flat_1": np.full((5, 34), 900.0), **{f"p{k}": 900 * np.exp(-0.05 * view) for k, view in enumerate(STACK)}}.items():
+    for name, frame in {
+        "flat_1": np.full((5, 34), 900.0),
+        **{f"p{k}": 900 * np.exp(-0.05 * view) for k, view in enumerate(STACK)},
+    }.items():
         tifffile.imwrite(tmp_path / f"{name}.tif", frame)
     np.testing.assert_allclose(ta.read_scan(tmp_path).projections, 0.05 * STACK, atol=1e-5)
 
@@ -160,8 +178,15 @@ def cut_short(path):
         ("newer.npz", lambda path: np.savez(path, projections=STACK, format_version=2), "upgrade"),
         ("huge.npy", huge_header, "too large"),
         ("short.tif", cut_short, "Cannot read short.tif"),
-        ("colour.png", lambda path: imageio.imwrite(path, np.random.default_rng(0).integers(0, 255, (20, 20, 3), np.uint8)), "colour"),
-        *((f"text{suffix}", lambda path: path.write_text("not a scan"), "Cannot read text") for suffix in (".tif", ".npy", ".npz", ".h5", ".mrc", ".png")),
+        (
+            "colour.png",
+            lambda path: imageio.imwrite(path, np.random.default_rng(0).integers(0, 255, (20, 20, 3), np.uint8)),
+            "colour",
+        ),
+        *(
+            (f"text{suffix}", lambda path: path.write_text("not a scan"), "Cannot read text")
+            for suffix in (".tif", ".npy", ".npz", ".h5", ".mrc", ".png")
+        ),
     ],
 )
 def test_bad_files_are_named(tmp_path, name, write, message):
@@ -178,5 +203,7 @@ def test_a_failed_write_leaves_the_old_file(tmp_path):
 
     (tmp_path / "out.tif").write_bytes(b"old")
     with pytest.raises(RuntimeError, match="half-way"):
-        ta.write_image(tmp_path / "out.tif", dask.array.ones((4, 8, 8), chunks=2).map_blocks(fail, meta=np.empty((0, 0, 0))))
+        ta.write_image(
+            tmp_path / "out.tif", dask.array.ones((4, 8, 8), chunks=2).map_blocks(fail, meta=np.empty((0, 0, 0)))
+        )
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"old"]

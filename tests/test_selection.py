@@ -30,7 +30,9 @@ def test_both_methods_beat_even_steps_on_unseen_icons():
         image = render_icon(icon, rng)
         for method in METHODS:
             angles = ta.select_projections(image, 4, method=method, blueprint=True).angles
-            errors[method].append(rme(ta.reconstruct(ta.project(image, angles), angles, "plain-sart", True, size=64, level=1), image))
+            errors[method].append(
+                rme(ta.reconstruct(ta.project(image, angles), angles, "plain-sart", True, size=64, level=1), image)
+            )
     assert np.mean(errors["search"]) < np.mean(errors["cnn"]) < 0.7 * np.mean(errors["equiangular"])
 
 
@@ -45,7 +47,9 @@ def test_exactly_count_distinct_views(method, count, span, views):
 
 
 def test_equiangular_is_the_papers(frame):
-    np.testing.assert_array_equal(ta.select_projections(frame, 4, method="equiangular", blueprint=True).angles, [0, 45, 90, 135])
+    np.testing.assert_array_equal(
+        ta.select_projections(frame, 4, method="equiangular", blueprint=True).angles, [0, 45, 90, 135]
+    )
 
 
 def test_clusters_wrap_at_half_a_turn():
@@ -55,7 +59,9 @@ def test_clusters_wrap_at_half_a_turn():
 
 
 def test_a_dark_drawing_on_white_is_the_same_blueprint(frame):
-    dark, bright = (ta.select_projections(image, 5, blueprint=True).indices for image in (np.where(frame, 10, 255), frame))
+    dark, bright = (
+        ta.select_projections(image, 5, blueprint=True).indices for image in (np.where(frame, 10, 255), frame)
+    )
     np.testing.assert_array_equal(dark, bright)
 
 

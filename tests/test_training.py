@@ -72,12 +72,17 @@ def test_finetuning_on_one_scan_says_that_nothing_was_held_out(tmp_path, even):
 
 def test_finetuning_the_selector(tmp_path, shape):
     result = ta.finetune([shape, shape.T], tmp_path / "tuned.safetensors", task="selector", **SHORT)
-    assert (load_checkpoint(result.path).tensors["body.edges.weight"] != load_checkpoint(shipped_weights("selector")).tensors["body.edges.weight"]).any()
+    assert (
+        load_checkpoint(result.path).tensors["body.edges.weight"]
+        != load_checkpoint(shipped_weights("selector")).tensors["body.edges.weight"]
+    ).any()
 
 
 def header(**changes):
     config = load_checkpoint(shipped_weights("pae"), tensors=False).config
-    return {"napari-tomoangle": json.dumps({"format_version": 1, "kind": "pae", "config": config, "record": {}} | changes)}
+    return {
+        "napari-tomoangle": json.dumps({"format_version": 1, "kind": "pae", "config": config, "record": {}} | changes)
+    }
 
 
 @pytest.mark.parametrize(

@@ -64,7 +64,9 @@ def infer_angles(
         if method != "pae":
             raise ValueError(f"reference={reference} goes with method='pae'; the joint method needs none.")
     if scan.views < FEWEST_VIEWS_TO_INFER:
-        raise ValueError(f"Too few views: inferring angles takes at least {FEWEST_VIEWS_TO_INFER}, and there are {scan.views}.")
+        raise ValueError(
+            f"Too few views: inferring angles takes at least {FEWEST_VIEWS_TO_INFER}, and there are {scan.views}."
+        )
     views, progress = condition(scan.projections, portion(progress, 0, 0.05)), portion(progress, 0.05, 1)
     if views.usable.sum() < FEWEST_VIEWS_TO_INFER:
         raise ValueError(f"Too few views show an object: all but {views.usable.sum()} are blank or unlike the rest.")
@@ -101,7 +103,17 @@ def reconstruct(
     """
     scan = prepare_scan(data, angles, angle_unit=angle_unit)
     found = reconstruct_in_detail(
-        scan, method, binary, centre, size, sweeps, level=level, trusted=angles is not None, device=device, seed=seed, progress=progress
+        scan,
+        method,
+        binary,
+        centre,
+        size,
+        sweeps,
+        level=level,
+        trusted=angles is not None,
+        device=device,
+        seed=seed,
+        progress=progress,
     )
     return found.result()
 
@@ -130,13 +142,24 @@ def reconstruct_in_detail(
     level = None if level is None else check_range("level", level, 1e-30)
     centre = _checked_centre(centre, scan)
     if scan.angles is None:
-        fit = infer_angles(scan, centre=centre, device=device, seed=seed, progress=portion(progress, 0, 0.5, previews=False))
+        fit = infer_angles(
+            scan, centre=centre, device=device, seed=seed, progress=portion(progress, 0, 0.5, previews=False)
+        )
         scan, progress = replace(scan, angles=fit.angles, fit=fit), portion(progress, 0.5, 1)
     if scan.fit is not None and not scan.fit.reliable and not trusted:
         raise DoubtfulAngles(scan.fit)
     geometry, usable = _geometry(scan, fullest_row(scan.projections), centre, size)
     scan = scan if len(usable) == scan.views else scan.of_views(usable)
-    solver = Solver(method, geometry.subset(usable), scan.fit and scan.fit.spread(), binary, level, sweeps, device, check_count("seed", seed, 0))
+    solver = Solver(
+        method,
+        geometry.subset(usable),
+        scan.fit.spread() if scan.fit else None,
+        binary,
+        level,
+        sweeps,
+        device,
+        check_count("seed", seed, 0),
+    )
     return solve(solver, scan.projections, progress)
 
 
@@ -191,11 +214,20 @@ def project(image: Any, angles: Any, width: int | None = None, *, centre: float 
     check_header((len(angles), *image.shape[:-2], width), np.float32, in_memory=True)
     middle = (width - 1) / 2 if centre is None else check_range("centre", centre)
     centres = middle + offset[0] * np.cos(np.deg2rad(angles)) + offset[1] * np.sin(np.deg2rad(angles))
-    return np.ascontiguousarray(np.moveaxis(Projector(Geometry(angles, padded.shape[-1], width, centres))(padded), -2, 0))
+    return np.ascontiguousarray(
+        np.moveaxis(Projector(Geometry(angles, padded.shape[-1], width, centres))(padded), -2, 0)
+    )
 
 
 def simulate(
-    image: Any, views: int = 1000, span: float = 360.0, snr: float | None = None, *, shuffled: bool = True, width: int | None = None, seed: int = 0
+    image: Any,
+    views: int = 1000,
+    span: float = 360.0,
+    snr: float | None = None,
+    *,
+    shuffled: bool = True,
+    width: int | None = None,
+    seed: int = 0,
 ) -> Scan:
     """A scan of ``image`` over ``span`` degrees, at random angles or (not ``shuffled``) in even steps.
 
@@ -211,17 +243,22 @@ def simulate(
     return Scan(add_noise(clean, None if snr is None else check_range("snr", snr), rng), angles, prepared=True)
 
 
-def pair_probabilities(references: Any, targets: Any, *, weights: Weights = None, device: str | None = None, progress: Progress = silent) -> np.ndarray:
+def pair_probabilities(
+    references: Any, targets: Any, *, weights: Weights = None, device: str | None = None, progress: Progress = silent
+) -> np.ndarray:
     """PAE: ``(pair, bin)`` the probability of each |Δθ|, in bins evenly over 0..180° inclusive.
 
     references, targets: ``(pair, column)``, or one ``(column,)`` view for all pairs; the axis at the middle.
     """
     from .angles import pae
 
-    return pae.probabilities(pae.load_estimator(weights, device), *_checked_pairs(references, targets), progress)
+    references, targets = _checked_pairs(references, targets)
+    return pae.probabilities(pae.load_estimator(weights, device), references, targets, progress)
 
 
-def restore_view(reference: Any, target: Any, mask_ratio: float = 0.75, *, weights: Weights = None, seed: int = 0) -> "Restoration":
+def restore_view(
+    reference: Any, target: Any, mask_ratio: float = 0.75, *, weights: Weights = None, seed: int = 0
+) -> "Restoration":
     """MPM: hide a share of the ``(column,)`` target's patches, and restore it with the reference's help."""
     from .angles import pae
     from .angles.transformer import MaskedProjectionModel
@@ -244,7 +281,10 @@ def _checked_pairs(references: Any, targets: Any) -> list[np.ndarray]:
     if sides[0].shape[1] != sides[1].shape[1] or len({len(side) for side in sides} - {1}) > 1:
         raise ValueError(f"references of shape {sides[0].shape} do not pair with targets of shape {sides[1].shape}.")
     shape = np.broadcast_shapes(*(side.shape for side in sides))
-    return [side if side.shape == shape else np.broadcast_to(side, shape) for side in (side.astype(np.float32, copy=False) for side in sides)]
+    return [
+        side if side.shape == shape else np.broadcast_to(side, shape)
+        for side in (side.astype(np.float32, copy=False) for side in sides)
+    ]
 
 
 def _checked_centre(centre: float | None, scan: Scan) -> float | None:
@@ -262,7 +302,9 @@ def _geometry(scan: Scan, sinogram: np.ndarray, centre: float | None, size: int)
     return Geometry(scan.angles, size, scan.width, centre + (0 if scan.fit is None else scan.fit.shifts)), usable
 
 
-def _subject(data: Any, count: int, angles: Angles, angle_unit: str | None, centre: float | None, blueprint: bool) -> Subject:
+def _subject(
+    data: Any, count: int, angles: Angles, angle_unit: str | None, centre: float | None, blueprint: bool
+) -> Subject:
     mask = None
     if blueprint:
         mask = as_mask(data)

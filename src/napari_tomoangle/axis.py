@@ -21,10 +21,15 @@ def estimate_centre(sinogram: np.ndarray, angles: np.ndarray) -> float:
     return centre if abs(centre - middle) > 3 * error and 0 <= centre <= 2 * middle else middle
 
 
+def swing_design(angles: np.ndarray) -> np.ndarray:
+    """``(view, 3)``: 1, cos θ and sin θ, of which a centroid's path is made."""
+    radians = np.deg2rad(angles)
+    return np.stack([np.ones(len(angles)), np.cos(radians), np.sin(radians)], 1)
+
+
 def _from_centroids(sinogram: np.ndarray, angles: np.ndarray, noise: float) -> tuple[float, float]:
     """The views' centroids swing about the axis as a sinusoid. Returns the axis and its standard error."""
-    radians = np.deg2rad(angles)
-    design = np.stack([np.ones(len(angles)), np.cos(radians), np.sin(radians)], 1)
+    design = swing_design(angles)
     if np.linalg.matrix_rank(design, tol=1e-4) < 3:
         return 0.0, np.inf
     solver, columns = np.linalg.pinv(design), np.arange(sinogram.shape[1])
@@ -53,7 +58,11 @@ def _from_opposite_views(sinogram: np.ndarray, angles: np.ndarray) -> tuple[floa
     if miss.min() > 5:
         return 0.0, np.inf
     chosen = np.flatnonzero(miss <= miss.min() + 0.25)[:64]
-    first, second, ones = sinogram[chosen].astype(float), sinogram[opposite[chosen]].astype(float), np.ones(sinogram.shape[1])
+    first, second, ones = (
+        sinogram[chosen].astype(float),
+        sinogram[opposite[chosen]].astype(float),
+        np.ones(sinogram.shape[1]),
+    )
     # Entry k compares column j with column k − j, which is mirroring about k / 2.
     squares, overlap = np.convolve((first**2 + second**2).sum(0), ones), np.convolve(ones, ones)
     spread = squares - np.convolve((first + second).sum(0), ones) ** 2 / (2 * len(chosen) * overlap)

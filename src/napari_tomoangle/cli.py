@@ -48,13 +48,18 @@ def main() -> None:
 def _bar() -> Iterator[Progress]:
     from tqdm import tqdm
 
-    with tqdm(total=100, leave=False, disable=None, bar_format="{desc} {percentage:3.0f}% {bar} {elapsed}<{remaining}") as bar:
+    with tqdm(
+        total=100, leave=False, disable=None, bar_format="{desc} {percentage:3.0f}% {bar} {elapsed}<{remaining}"
+    ) as bar:
 
         def show(update: Update) -> None:
             bar.set_description_str(update.stage, refresh=False)
             bar.update(max(0, 100 * update.fraction - bar.n))
             if validation := getattr(update.preview, "validation", None):
-                bar.write(f"Step {update.preview.number}: " + "; ".join(f"{name} {value:.3g}" for name, value in validation.items()))
+                bar.write(
+                    f"Step {update.preview.number}: "
+                    + "; ".join(f"{name} {value:.3g}" for name, value in validation.items())
+                )
 
         yield show
 
@@ -85,7 +90,9 @@ def viewer(context: typer.Context) -> None:
 
 
 @app.command()
-def demo(folder: Annotated[Path, Argument(help="Where the pictures go if there is no display.")] = Path("demo")) -> None:
+def demo(
+    folder: Annotated[Path, Argument(help="Where the pictures go if there is no display.")] = Path("demo"),
+) -> None:
     """Open napari on a sample; without a display, run the same job and write its pictures."""
     from .demo import has_display, open_viewer, write_pictures
 
@@ -103,7 +110,9 @@ def angles(
     output: Annotated[Path | None, Option("--output", "-o", help="The CSV file to write.")] = None,
     method: Annotated[str, Option(help="joint, or pae for the pair network alone.")] = "joint",
     centre: Centre = None,
-    ordered: Annotated[bool | None, Option(help="The views are in the order of acquisition. Default: detected.")] = None,
+    ordered: Annotated[
+        bool | None, Option(help="The views are in the order of acquisition. Default: detected.")
+    ] = None,
     reference: Annotated[int | None, Option(help="For pae: the one view that the others are compared with.")] = None,
     weights: Weights = None,
     device: Device = None,
@@ -117,11 +126,31 @@ def angles(
     """Infer each view's angle and the axis, and say whether they can be trusted."""
     if output is not None:
         check_output(output, scan, weights)
-    data = _read(scan, None, stored_angles=False, dataset=dataset, transpose=transpose, log=log, background=background, stripes=stripes)
+    data = _read(
+        scan,
+        None,
+        stored_angles=False,
+        dataset=dataset,
+        transpose=transpose,
+        log=log,
+        background=background,
+        stripes=stripes,
+    )
     with _bar() as progress:
-        fit = ta.infer_angles(data, method, centre, ordered, reference=reference, weights=weights, device=device, seed=seed, progress=progress)
+        fit = ta.infer_angles(
+            data,
+            method,
+            centre,
+            ordered,
+            reference=reference,
+            weights=weights,
+            device=device,
+            seed=seed,
+            progress=progress,
+        )
     _tell(fit, data)
-    print(f"The axis is at column {fit.centre:.2f}. The angles are fixed only up to one rotation and one mirror of the object.")
+    print(f"The axis is at column {fit.centre:.2f}.")
+    print("Projections fix the angles only up to one rotation and one mirror of the object.")
     if output is not None:
         ta.write_fit(output, fit)
         print(f"Wrote {output}")
@@ -157,15 +186,37 @@ def reconstruct(
 
     check_image_suffix(check_output(output, scan, angles))
     cleaning = {"transpose": transpose, "log": log, "background": background, "stripes": stripes}
-    data = _read(scan, angles, angle_unit=angle_unit, stored_angles=not infer, dataset=dataset, lazy=True if scheduler else None, **cleaning)
+    data = _read(
+        scan,
+        angles,
+        angle_unit=angle_unit,
+        stored_angles=not infer,
+        dataset=dataset,
+        lazy=True if scheduler else None,
+        **cleaning,
+    )
     with _bar() as progress:
-        fit = ta.infer_angles(data, centre=centre, device=device, seed=seed, progress=progress) if data.angles is None else data.fit
+        fit = (
+            ta.infer_angles(data, centre=centre, device=device, seed=seed, progress=progress)
+            if data.angles is None
+            else data.fit
+        )
     if fit is not None:
         _tell(fit, data)
     data = ta.prepare_scan(data, fit).turned(rotate, mirror)
     with _bar() as progress:
         found = reconstruct_in_detail(
-            data, method, binary, centre, size, sweeps, level=level, trusted=angles is not None, device=device, seed=seed, progress=progress
+            data,
+            method,
+            binary,
+            centre,
+            size,
+            sweeps,
+            level=level,
+            trusted=angles is not None,
+            device=device,
+            seed=seed,
+            progress=progress,
         )
     with _bar() as progress:
         ta.write_image(output, found.result(), scheduler=scheduler, progress=progress)
@@ -202,10 +253,23 @@ def select(
     cleaning = {"transpose": transpose, "log": log, "background": background, "stripes": stripes}
     data = read_image(scan) if blueprint else _read(scan, angles, angle_unit=angle_unit, dataset=dataset, **cleaning)
     with _bar() as progress:
-        comparison = ta.compare_selections(data, count, angles, centre, blueprint, angle_unit=angle_unit, weights=weights, device=device, progress=progress)
+        comparison = ta.compare_selections(
+            data,
+            count,
+            angles,
+            centre,
+            blueprint,
+            angle_unit=angle_unit,
+            weights=weights,
+            device=device,
+            progress=progress,
+        )
     choice = comparison.choices[method]
     print(comparison)
-    print(f"Views chosen by {method}: " + ", ".join(f"{view} ({angle:.1f}°)" for view, angle in zip(choice.indices, choice.angles, strict=True)))
+    print(
+        f"Views chosen by {method}: "
+        + ", ".join(f"{view} ({angle:.1f}°)" for view, angle in zip(choice.indices, choice.angles, strict=True))
+    )
     if output is not None:
         write_angles(output, choice.angles, choice.indices, [f"method: {method}"])
         print(f"Wrote {output}")
@@ -213,7 +277,9 @@ def select(
 
 @app.command()
 def simulate(
-    output: Annotated[Path, Option("--output", "-o", help=".npz holds the angles too; .tif and .npy get NAME_angles.csv.")],
+    output: Annotated[
+        Path, Option("--output", "-o", help=".npz holds the angles too; .tif and .npy get NAME_angles.csv.")
+    ],
     image: Annotated[Path | None, Option(help="The object. Default: a generated shape.")] = None,
     shape: Annotated[str, Option(help="blob, field, polygon, porous, grey or mixed.")] = "field",
     size: Annotated[int, Option(help="Pixels per side of a generated shape.")] = 128,
@@ -264,7 +330,17 @@ def train(
     """Train a network on generated data. A stopped run goes on when the same command is given again."""
     schedule: dict[str, Any] = {"steps": steps, "batch": batch, "learning_rate": learning_rate, "seed": seed}
     with _bar() as progress:
-        result = ta.train(task, output, preset=preset, weights=weights, mask_ratio=mask_ratio, test_fold=test_fold, device=device, progress=progress, **schedule)
+        result = ta.train(
+            task,
+            output,
+            preset=preset,
+            weights=weights,
+            mask_ratio=mask_ratio,
+            test_fold=test_fold,
+            device=device,
+            progress=progress,
+            **schedule,
+        )
     print(f"{result.scores()}\nWrote {output}")
 
 

@@ -17,7 +17,9 @@ def has_display() -> bool:
 
 def open_viewer() -> None:
     if not has_display():
-        raise ValueError("There is no display for napari. 'tomoangle demo' runs the sample without one; see also --help.")
+        raise ValueError(
+            "There is no display for napari. 'tomoangle demo' runs the sample without one; see also --help."
+        )
     from .widgets.launch import launch
 
     launch()
@@ -41,4 +43,5 @@ def write_pictures(folder: Path, progress: Progress) -> str:
         imageio.imwrite(folder / f"{name}.png", np.rint(255 * picture.clip(0) / picture.max()).astype(np.uint8))
     ta.write_fit(folder / "angles.csv", fit)
     assert scan.angles is not None
-    return f"{fit.reason}\nError: {ta.angle_error(fit.angles, scan.angles)}.\nWrote shuffled.png, sorted.png, slice.png and angles.csv in {folder}."
+    error = ta.angle_error(fit.angles, scan.angles)
+    return f"{fit.reason}\nError: {error}.\nWrote shuffled.png, sorted.png, slice.png and angles.csv in {folder}."

@@ -75,12 +75,12 @@ def psnr(image: np.ndarray, truth: np.ndarray) -> float:
 
 def iou(mask: np.ndarray, truth: np.ndarray) -> float:
     """Intersection over union of two boolean images."""
-    return np.count_nonzero(mask & truth) / max(np.count_nonzero(mask | truth), 1)
+    return int((mask & truth).sum()) / max(int((mask | truth).sum()), 1)
 
 
 def rme(mask: np.ndarray, truth: np.ndarray) -> float:
     """Relative mean error: wrong pixels per pixel of the true object."""
-    return np.count_nonzero(mask != truth) / max(np.count_nonzero(truth), 1)
+    return int((mask != truth).sum()) / max(int(truth.sum()), 1)
 
 
 def image_scores(image: np.ndarray, level: float, truth: np.ndarray, threshold: float = 0.5) -> dict[str, float]:

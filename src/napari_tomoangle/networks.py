@@ -56,7 +56,8 @@ class Network(nn.Module):
     def for_inference(cls, path: str | Path | None, device: torch.device) -> Self:
         """Like `load`, but shared between calls for as long as the file is unchanged."""
         path = Path(path or shipped_weights(cls.kind)).expanduser().resolve()
-        return _cached(cls, path, path.stat().st_mtime_ns if path.exists() else 0, device)
+        kind: Any = cls
+        return _cached(kind, path, path.stat().st_mtime_ns if path.exists() else 0, device)
 
 
 @lru_cache(maxsize=6)

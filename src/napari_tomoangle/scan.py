@@ -43,4 +43,6 @@ class Scan:
         if self.fit is not None:
             fit = self.fit.turned(degrees, mirror)
             return replace(self, angles=fit.angles, fit=fit)
-        return self if self.angles is None else replace(self, angles=(-self.angles if mirror else self.angles) + degrees)
+        return (
+            self if self.angles is None else replace(self, angles=(-self.angles if mirror else self.angles) + degrees)
+        )

@@ -23,19 +23,25 @@ def test_every_control_has_a_tooltip(user, viewer, dock):
         return control is not None and (control.toolTip() or explained(control.parentWidget()))
 
     widget = user.open(dock, viewer)
-    found = [control for kind in (QAbstractButton, QAbstractSpinBox, QComboBox) for control in widget.findChildren(kind)]
+    found = [
+        control for kind in (QAbstractButton, QAbstractSpinBox, QComboBox) for control in widget.findChildren(kind)
+    ]
     assert len(found) > 5
     assert [control for control in found if not explained(control)] == []
 
 
 def test_infer_gives_the_sorted_sinogram_and_the_slice(user, viewer, shuffled, shuffled_fit, save_to):
-    source = viewer.add_image(shuffled.projections.copy(), name="scan", scale=(1, 0.5), units=("pixel", "um"), metadata=tagged(shuffled))
+    source = viewer.add_image(
+        shuffled.projections.copy(), name="scan", scale=(1, 0.5), units=("pixel", "um"), metadata=tagged(shuffled)
+    )
     widget = user.open(InferWidget, viewer)
     user.run(widget)
     assert widget.verdict.text().startswith("Reliable")
     assert "median 0." in widget.figures.text()
     np.testing.assert_array_equal(source.data, shuffled.projections)
-    np.testing.assert_array_equal(viewer.layers["scan sorted"].data, shuffled.projections[np.argsort(shuffled_fit.angles)])
+    np.testing.assert_array_equal(
+        viewer.layers["scan sorted"].data, shuffled.projections[np.argsort(shuffled_fit.angles)]
+    )
     result = viewer.layers["scan slice"]
     np.testing.assert_allclose(result.data, ta.reconstruct(shuffled, shuffled_fit), atol=1e-5)
     assert (tuple(result.scale), result.units) == ((0.5, 0.5), source.units[1:] * 2)
@@ -117,7 +123,13 @@ def test_reconstruct_from_the_last_inference_in_the_truths_frame(user, viewer, s
 @pytest.mark.parametrize("kind", ["dask", "multiscale", "integer", "stack", "lazy stack"])
 def test_kinds_of_layer(user, viewer, tmp_path, shape, even, kind):
     views, stack = np.rint(100 * even.projections), np.stack([np.rint(100 * even.projections)] * 5, 1)
-    data = {"dask": dask.array.from_array(views), "multiscale": [views, views[::2, ::2]], "integer": views.astype(np.uint16), "stack": stack, "lazy stack": dask.array.from_array(stack)}
+    data = {
+        "dask": dask.array.from_array(views),
+        "multiscale": [views, views[::2, ::2]],
+        "integer": views.astype(np.uint16),
+        "stack": stack,
+        "lazy stack": dask.array.from_array(stack),
+    }
     viewer.add_image(data[kind], multiscale=kind == "multiscale")
     np.savetxt(tmp_path / "angles.txt", even.angles)
     widget = user.open(ReconstructWidget, viewer)
@@ -171,7 +183,9 @@ def test_simulate_and_its_sliders(user, viewer, shape):
     user.wait(widget)
     assert 10 * np.log10(np.mean(clean**2) / np.var(layer.data - clean)) == pytest.approx(5, abs=0.2)
     assert len(widget.visible_dots.getData()[0]) == 32
-    np.testing.assert_allclose(widget.restored_curve.getData()[1], ta.restore_view(clean[0], layer.data[1], 0.5).restored, atol=1e-3)
+    np.testing.assert_allclose(
+        widget.restored_curve.getData()[1], ta.restore_view(clean[0], layer.data[1], 0.5).restored, atol=1e-3
+    )
 
 
 def test_train_cancel_resume_and_use(user, viewer, shape):

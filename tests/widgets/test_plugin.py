@@ -22,11 +22,21 @@ def installed_plugins():
 
 
 def test_npe2_validate():
-    command = [sys.executable, "-c", "from npe2.cli import main; main()", "validate", "--imports", str(files("napari_tomoangle") / "napari.yaml")]
+    command = [
+        sys.executable,
+        "-c",
+        "from npe2.cli import main; main()",
+        "validate",
+        "--imports",
+        str(files("napari_tomoangle") / "napari.yaml"),
+    ]
     assert "valid!" in subprocess.check_output(command, text=True)
 
 
-@pytest.mark.parametrize(("name", "ours"), [("a.tif", False), ("a.npy", False), ("a.npz", False), ("a.h5", False), ("a.mrc", True), ("a.nxs", True)])
+@pytest.mark.parametrize(
+    ("name", "ours"),
+    [("a.tif", False), ("a.npy", False), ("a.npz", False), ("a.h5", False), ("a.mrc", True), ("a.nxs", True)],
+)
 def test_only_free_endings_are_claimed(user, name, ours):
     readers = {reader.plugin_name for reader in npe2.PluginManager.instance().iter_compatible_readers([name])}
     assert readers == {PLUGIN} if ours else PLUGIN not in readers

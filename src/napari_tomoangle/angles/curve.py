@@ -11,7 +11,7 @@ from .features import Features, term_counts
 
 @kernel
 def design(radians: np.ndarray, terms: int) -> np.ndarray:
-    """``(parity, angle, term)``: 1, cos 2θ, sin 2θ, cos 4θ, ... for even orders; 1, cos θ, sin θ, cos 3θ, ... for odd."""
+    """``(parity, angle, term)``: 1, cos 2θ, sin 2θ, cos 4θ, … if even; 1, cos θ, sin θ, cos 3θ, … if odd."""
     table = np.ones((2, len(radians), terms))
     for index in range(len(radians)):
         unit = np.exp(1j * radians[index])
@@ -138,7 +138,9 @@ def _ridge(
                 total = weight * normal[row, column] + (1 / spread[row] if row == column else 0.0)
                 for k in range(column):
                     total -= factor[row, k] * factor[column, k]
-                factor[row, column] = total / factor[column, column] if column < row else np.sqrt(max(total, 1 / spread[row]))
+                factor[row, column] = (
+                    total / factor[column, column] if column < row else np.sqrt(max(total, 1 / spread[row]))
+                )
             gain = factor[row, row] ** 2 * spread[row]
             penalty += 0.5 * np.log(gain)
             freedom += 1 - 1 / gain

@@ -22,7 +22,7 @@ class Features:
     """values: ``(view, feature)`` less their mean, in units of the noise, by ascending order.
 
     means, orders: ``(feature,)``.
-    prior: ``(feature, term)`` the variance of each term of `harmonics.design`; 0 where it is forbidden.
+    prior: ``(feature, term)`` the variance of each term of `curve.design`; 0 where it is forbidden.
     has_centroid: the first feature is the position of the centroid that the others were taken around.
     """
 
@@ -76,7 +76,9 @@ class Features:
         values = self.values + odd * self.means
         if self.has_centroid:
             swing = values[:, 0] - self.means[0] - (axis or 0.0)
-            values[:, 0] = (axis is not None) * swing * min(1, np.sqrt(0.5 * self.power[1:].sum() / np.mean(swing**2 + 1)))
+            values[:, 0] = (
+                (axis is not None) * swing * min(1, np.sqrt(0.5 * self.power[1:].sum() / np.mean(swing**2 + 1)))
+            )
         return np.stack([values, values * (1 - 2 * odd)]).astype(np.float32)
 
 
@@ -125,12 +127,17 @@ def around_axis(views: Views, centre: float, radius: float) -> Features:
 
 
 def _coefficients(views: Views, around: np.ndarray, radius: float) -> tuple[np.ndarray, np.ndarray]:
-    mixes = [expand(sinogram, around, radius)[:, 1:] / noise for sinogram, noise in zip(views.sinograms, views.noise, strict=True)]
+    mixes = [
+        expand(sinogram, around, radius)[:, 1:] / noise
+        for sinogram, noise in zip(views.sinograms, views.noise, strict=True)
+    ]
     values = np.stack(mixes, axis=2)
     return values.reshape(len(values), -1), np.repeat(np.arange(values.shape[1]) + 1, len(mixes))
 
 
-def _with_prior(values: np.ndarray, orders: np.ndarray, usable: np.ndarray, has_centroid: bool, free_axis: bool) -> Features:
+def _with_prior(
+    values: np.ndarray, orders: np.ndarray, usable: np.ndarray, has_centroid: bool, free_axis: bool
+) -> Features:
     sample = some_views(values[usable], 4000).astype(float)
     means = sample.mean(0)
     odd = orders % 2 == 1
@@ -140,14 +147,19 @@ def _with_prior(values: np.ndarray, orders: np.ndarray, usable: np.ndarray, has_
     # One arc shows only part of an order's power, so each order borrows from its neighbours.
     mixes = np.count_nonzero(orders == 1)
     table = np.pad(measured.reshape(-1, mixes), ((2, 2), (0, 0)), mode="reflect")
-    nearby = sum(table[shift : len(table) - 4 + shift] for shift in (1, 2, 3, 4)).ravel() / 4
+    nearby = np.mean([table[shift : len(table) - 4 + shift] for shift in (1, 2, 3, 4)], 0).ravel()
     power = np.maximum(0.7 * measured + 0.3 * np.minimum(nearby, 10 * measured + 1), 0.02)
 
     term = np.arange(term_counts(orders).max())
     harmonic = 2 * ((term + 1) // 2) - odd[:, None]
     # The mean spectrum of generated shapes and icons. It sets the scale of the angles when their range is short.
     highest = orders[:, None]
-    share = (term > 0) * (harmonic <= highest) * (1 - 0.3 * harmonic / highest) / (1 + (harmonic / (0.65 * highest + 0.9)) ** 8)
+    share = (
+        (term > 0)
+        * (harmonic <= highest)
+        * (1 - 0.3 * harmonic / highest)
+        / (1 + (harmonic / (0.65 * highest + 0.9)) ** 8)
+    )
     prior = 2 * power[:, None] * share / share.sum(1, keepdims=True)
     # The constant term: the mean profile for even orders; for odd ones, a little room for stripes.
     prior[:, 0] = np.where(odd, 1e-5 * power, 10 * (means**2 + power))

@@ -22,7 +22,13 @@ AGREEMENT = 3.0  # degrees
 
 
 def joint_method(
-    views: Views, centre: float | None, ordered: bool | None, weights: str | Path | None, device: str | None, seed: int, progress: Progress
+    views: Views,
+    centre: float | None,
+    ordered: bool | None,
+    weights: str | Path | None,
+    device: str | None,
+    seed: int,
+    progress: Progress,
 ) -> AngleFit:
     """The network's estimate of as many views as its budget allows starts the joint fit, among other starts."""
     network, rng = pae.load_estimator(weights, device), np.random.default_rng(seed)
@@ -54,9 +60,13 @@ def pae_method(
     inliers, progress = check.inliers, portion(progress, 0.2, 1)
     if reference is not None and not inliers[reference]:
         raise ValueError(f"reference={reference} is a blank, saturated or foreign view; choose another.")
-    framed = _framed(views, np.arange(len(inliers)), check.centre if check.reliable else centre, check.shifts * check.reliable)
+    framed = _framed(
+        views, np.arange(len(inliers)), check.centre if check.reliable else centre, check.shifts * check.reliable
+    )
     if reference is None:
-        estimate = pae.from_many_references(network, framed, REFERENCES, np.random.default_rng(seed), progress, np.flatnonzero(inliers))
+        estimate = pae.from_many_references(
+            network, framed, REFERENCES, np.random.default_rng(seed), progress, np.flatnonzero(inliers)
+        )
     else:
         estimate = pae.from_one_reference(network, framed, reference, progress)
     angles = full_turn(estimate.angles - estimate.angles[inliers.argmax() if reference is None else reference])

@@ -25,7 +25,9 @@ def step_probabilities(angles: np.ndarray, bins: int) -> np.ndarray:
     """``(bin,)`` how likely each turn from one view to the next is, learned from ``angles`` (degrees)."""
     steps = wrapped(np.diff(angles)) * bins / 360
     before = np.floor(steps).astype(int)
-    histogram = np.bincount(before % bins, before + 1 - steps, bins) + np.bincount((before + 1) % bins, steps - before, bins)
+    histogram = np.bincount(before % bins, before + 1 - steps, bins) + np.bincount(
+        (before + 1) % bins, steps - before, bins
+    )
     width = 0.4 * robust_std(steps) + 0.2 * abs(np.median(steps)) + 0.35
     return ndimage.gaussian_filter1d(histogram / len(steps), width, mode="wrap")
 

@@ -24,10 +24,14 @@ def load_estimator(weights: str | Path | None, device: str | None) -> AngleEstim
 
 
 @torch.inference_mode()
-def probabilities(network: AngleEstimator, references: np.ndarray, targets: np.ndarray, progress: Progress = silent) -> np.ndarray:
+def probabilities(
+    network: AngleEstimator, references: np.ndarray, targets: np.ndarray, progress: Progress = silent
+) -> np.ndarray:
     """``(pair, BINS)`` from ``(pair, column)`` float32 references and targets."""
     device = network.device
-    views = [torch.from_numpy(np.require(to_width(side, WIDTH), np.float32, ["C", "W"])) for side in (references, targets)]
+    views = [
+        torch.from_numpy(np.require(to_width(side, WIDTH), np.float32, ["C", "W"])) for side in (references, targets)
+    ]
     result = torch.empty(len(targets), BINS)
     batch, done = max(1, TOKENS_PER_BATCH[device.type] // (2 * network.config.patches)), 0
     while done < len(result):
@@ -72,7 +76,14 @@ def from_one_reference(network: AngleEstimator, views: np.ndarray, reference: in
     return Estimate.of(beliefs)
 
 
-def from_many_references(network: AngleEstimator, views: np.ndarray, count: int, rng: np.random.Generator, progress: Progress, good: np.ndarray | None = None) -> Estimate:
+def from_many_references(
+    network: AngleEstimator,
+    views: np.ndarray,
+    count: int,
+    rng: np.random.Generator,
+    progress: Progress,
+    good: np.ndarray | None = None,
+) -> Estimate:
     """The angles that agree best with every view's distance from ``count`` references, which settles the signs.
 
     ``good`` are the views that may serve as references; by default, all.
@@ -85,12 +96,16 @@ def from_many_references(network: AngleEstimator, views: np.ndarray, count: int,
     for start in range(0, len(views), VIEWS_FOR_REFERENCES):
         targets = views[order[start : start + VIEWS_FOR_REFERENCES]]
         report = portion(progress, start / len(views), (start + len(targets)) / len(views))
-        half = probabilities(network, np.repeat(references, len(targets), 0), np.tile(targets, (len(references), 1)), report)
+        half = probabilities(
+            network, np.repeat(references, len(targets), 0), np.tile(targets, (len(references), 1)), report
+        )
         logs = np.log(half + np.float32(2e-4))
         # A pair tells only |Δθ|, so the log probability is even, and its spectrum real.
         spectra = fft.rfft(np.hstack([logs, logs[:, -2:0:-1]])).real.reshape(len(references), len(targets), -1)
         if anchors is None:
-            anchors = max((_agree(spectra, first) for first in range(min(4, len(references)))), key=lambda fit: fit[1])[0]
+            anchors = max((_agree(spectra, first) for first in range(min(4, len(references)))), key=lambda fit: fit[1])[
+                0
+            ]
         estimate = Estimate.of(softmax(min(1, 4 / len(references)) * _messages(spectra, anchors), axis=1))
         angles.append(estimate.angles)
         offsets.append(estimate.offsets)
@@ -101,7 +116,9 @@ def from_many_references(network: AngleEstimator, views: np.ndarray, count: int,
 def _messages(spectra: np.ndarray, beliefs: np.ndarray) -> np.ndarray:
     """``(receiver, TURN)`` expected log probabilities, from ``(sender, receiver, frequency)`` and senders' beliefs."""
     transform = fft.rfft(beliefs.astype(np.float32))
-    return fft.irfft(np.einsum("srf,sf->rf", spectra, transform.real) + 1j * np.einsum("srf,sf->rf", spectra, transform.imag), TURN)
+    return fft.irfft(
+        np.einsum("srf,sf->rf", spectra, transform.real) + 1j * np.einsum("srf,sf->rf", spectra, transform.imag), TURN
+    )
 
 
 def _agree(spectra: np.ndarray, first: int) -> tuple[np.ndarray, float]:
@@ -132,7 +149,9 @@ class Restoration:
 
 
 @torch.inference_mode()
-def restore(network: MaskedProjectionModel, reference: np.ndarray, target: np.ndarray, ratio: float, seed: int) -> Restoration:
+def restore(
+    network: MaskedProjectionModel, reference: np.ndarray, target: np.ndarray, ratio: float, seed: int
+) -> Restoration:
     """Mask ``target`` and restore it. With one seed, a higher ratio hides more patches and uncovers none."""
     pair = torch.from_numpy(to_width(np.stack([reference, target]), WIDTH)).to(network.device)
     patches = network.config.patches

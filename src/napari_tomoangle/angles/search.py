@@ -10,13 +10,23 @@ from ..progress import Progress, Update
 from ..threads import thread_map
 from .arcs import rejoined
 from .curve import Points, bin_design, fit_curve
-from .em import Posterior, Solution, anneal, converge, expect, straighten, straightened
+from .em import Solution, anneal, converge, straighten, straightened
+from .expectation import expect
 from .features import Features
 from .order import backward_share, step_probabilities
 from .tour import tour_angles
 
 RANDOM_STARTS = 24
-TOURS = ((24, 1.0), (64, 1.0), (36, 2.0), (48, 1.0), (90, 1.0), (64, 2.0), (120, 1.5), (48, 2.0))  # classes, power of distance
+TOURS = (
+    (24, 1.0),
+    (64, 1.0),
+    (36, 2.0),
+    (48, 1.0),
+    (90, 1.0),
+    (64, 2.0),
+    (120, 1.5),
+    (48, 2.0),
+)  # classes, power of distance
 RAMP_TOTALS = range(90, 811, 45)  # degrees
 FINALISTS = 4
 
@@ -43,7 +53,9 @@ def disagreement(first: np.ndarray, second: np.ndarray) -> float:
     return max(error.median, error.percentile_90 / 4)
 
 
-def search(features: Features, given: Sequence[np.ndarray], ordered: bool, seed: int, progress: Progress) -> list[Candidate]:
+def search(
+    features: Features, given: Sequence[np.ndarray], ordered: bool, seed: int, progress: Progress
+) -> list[Candidate]:
     """Converged candidates, best first. ``given`` are further starts in degrees; NaN for views they do not place."""
     coarse, middle, fine = (features.leading(count) for count in (10, 20, 40))
     fraction = 0.0
@@ -71,7 +83,9 @@ def search(features: Features, given: Sequence[np.ndarray], ordered: bool, seed:
     def polish(start: Candidate) -> Candidate:
         report()
         points = Points.of_views(fine, np.deg2rad(start.angles))
-        return Candidate.of(converge(fine, points, 10, 360 if fine.sharp else 480, start.angles if ordered else None), ordered)
+        return Candidate.of(
+            converge(fine, points, 10, 360 if fine.sharp else 480, start.angles if ordered else None), ordered
+        )
 
     starts = [start.angles for start in _distinct(_random_starts(features, seed, report), 5)]
     fraction = 0.35
@@ -107,11 +121,15 @@ def _random_starts(features: Features, seed: int, report: Callable[[], None]) ->
         mine = stages[number % 2 == 0][number // 2 % 3 // 2 :]
         first = mine[0]
         spread = np.sqrt(first.prior[:, 1:])
-        path = bin_design(60, first.prior.shape[1])[first.orders % 2, :, 1:] @ (spread * rng.standard_normal(spread.shape))[..., None]
+        path = (
+            bin_design(60, first.prior.shape[1])[first.orders % 2, :, 1:]
+            @ (spread * rng.standard_normal(spread.shape))[..., None]
+        )
         nearest = (first.values @ path[..., 0] - 0.5 * np.square(path[..., 0]).sum(0)).argmax(1)
-        posterior = Posterior(np.eye(60, dtype=np.float32)[nearest], 0.0, first.power)
+        weights = np.eye(60, dtype=np.float32)[nearest]
         for stage in (*mine, last):
-            posterior = anneal(stage, posterior.responsibilities, 10)
+            posterior = anneal(stage, weights, 10)
+            weights = posterior.responsibilities
         return Candidate(posterior.angles(), posterior.evidence)
 
     return thread_map(run, range(RANDOM_STARTS))
@@ -130,13 +148,19 @@ def _ramps(features: Features, report: Callable[[], None]) -> list[Candidate]:
     def follow(ramp: np.ndarray) -> Candidate:
         report()
         part, ramp = features.of_views(slice(len(ramp))), ramp / ramp[-1]
-        curves = {total: fit_curve(part, Points.of_views(part, np.deg2rad(ramp * total)), variance) for total in RAMP_TOTALS}
+        curves = {
+            total: fit_curve(part, Points.of_views(part, np.deg2rad(ramp * total)), variance) for total in RAMP_TOTALS
+        }
         total = min(curves, key=lambda total: curves[total].misfit + curves[total].penalty)
         radians = straightened(part, np.deg2rad(ramp * total), 6)[0]
         start = converge(part, Points.of_views(part, radians), 4, 240, np.rad2deg(radians))
         angles = expect(features, start.curve, 240, steps=step_probabilities(start.angles, 240)).angles()
-        return Candidate.of(converge(features, Points.of_views(features, np.deg2rad(angles)), 2, 240, angles), ordered=True)
+        return Candidate.of(
+            converge(features, Points.of_views(features, np.deg2rad(angles)), 2, 240, angles), ordered=True
+        )
 
     lengths = [length for length in len(features) // np.array([1, 2, 4]) if length >= min(20, len(features))]
-    ramps = [ramp[:length] for ramp in (np.arange(len(features)), np.append(0, np.cumsum(change))) for length in lengths]
+    ramps = [
+        ramp[:length] for ramp in (np.arange(len(features)), np.append(0, np.cumsum(change))) for length in lengths
+    ]
     return _distinct(thread_map(follow, ramps), 2)

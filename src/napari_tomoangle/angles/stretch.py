@@ -5,12 +5,12 @@ and only the curve's prior decides. An object of one material tells more: at the
 fewest grey levels.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from ..metrics import wrapped
+from ..progress import Progress, Update
 from ..radon import Geometry, Projector
 from ..reconstruction.sart import scattered_order
 from ..reconstruction.total_variation import TotalVariation
@@ -44,7 +44,9 @@ class Arc:
         return wrapped(angles - self.middle, 180)
 
 
-def best_stretch(sinogram: np.ndarray, centroids: np.ndarray, radius: float, angles: np.ndarray, report: Callable[[], None]) -> tuple[float, float] | None:
+def best_stretch(
+    sinogram: np.ndarray, centroids: np.ndarray, radius: float, angles: np.ndarray, progress: Progress
+) -> tuple[float, float] | None:
     """The factor by which to stretch ``angles`` about their arc's middle, and the share of the doubt that is left.
 
     None unless the angles are one short arc.
@@ -59,7 +61,7 @@ def best_stretch(sinogram: np.ndarray, centroids: np.ndarray, radius: float, ang
     views, offsets = (np.stack([values[group].mean(0) for group in groups]) for values in (views, offsets))
 
     def trial(log_factor: float) -> float:
-        report()
+        progress(Update("Finding the scale of the angles", 0))
         return _greyness(Projector(Geometry(offsets * np.exp(log_factor), SIZE, SIZE)), views)
 
     greyness = np.array(thread_map(trial, LOG_FACTORS))

@@ -36,7 +36,7 @@ def tour_angles(both: np.ndarray, count: int, power: float, rng: np.random.Gener
     count = centres.shape[1]
     flat = centres.reshape(2 * count, -1)
     distances = cdist(flat, flat)
-    path = _shortest_path(distances**power, rng.integers(2**31))
+    path = _shortest_path(distances**power, int(rng.integers(2**31)))
     lengths = distances[path, np.append(path[1:], (path[0] + count) % (2 * count))] + 1e-9
     radians = np.empty(2 * count)
     radians[path] = (np.cumsum(lengths) - lengths) * np.pi / lengths.sum()
@@ -53,7 +53,9 @@ def _shortest_path(costs: np.ndarray, seed: int) -> np.ndarray:
     for _ in range(12):
         # Beginning elsewhere and carrying a stretch to the end shakes the path out of its local optimum.
         cut, first, last = np.sort(np.random.randint(0, count, 3))  # noqa: NPY002
-        path = np.concatenate((best[cut:first], best[last:], (best[:cut] + count) % (2 * count), (best[first:last] + count) % (2 * count)))
+        path = np.concatenate(
+            (best[cut:first], best[last:], (best[:cut] + count) % (2 * count), (best[first:last] + count) % (2 * count))
+        )
         path = np.append(path, (path[0] + count) % (2 * count))
         while _improve(costs, path):
             pass
@@ -81,14 +83,18 @@ def _improve(costs: np.ndarray, path: np.ndarray) -> bool:
             if least < now:
                 stretch = path[first : last + 1].copy()
                 for k in range(len(stretch)):
-                    node = stretch[k if least == flip else len(stretch) - 1 - k]
-                    path[first + k] = mirror[node] if least == flip or least == both else node
+                    node = stretch[k if least == flip != reverse else len(stretch) - 1 - k]
+                    path[first + k] = mirror[node] if least != reverse else node
                 improved = True
         node, before, after = path[first], path[first - 1], path[first + 1]
         saved = costs[before, node] + costs[node, after]
         for gap in range(count):
             left, right = path[gap], path[gap + 1]
-            moved = node if costs[left, node] + costs[node, right] <= costs[left, mirror[node]] + costs[mirror[node], right] else mirror[node]
+            moved = (
+                node
+                if costs[left, node] + costs[node, right] <= costs[left, mirror[node]] + costs[mirror[node], right]
+                else mirror[node]
+            )
             added = costs[left, moved] + costs[moved, right] + costs[before, after]
             if gap != first and gap != first - 1 and added < (saved + costs[left, right]) * (1 - 1e-9):
                 direction, place = (1, gap) if gap > first else (-1, gap + 1)

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..measures import some_views
-from ..metrics import wrapped
+from ..metrics import posterior_angles, wrapped
 from .curve import bin_radians, design
-from .em import Solution, expect
+from .em import Solution
+from .expectation import expect
 from .features import Features
 from .search import Candidate, disagreement
 from .stretch import Arc
@@ -17,9 +18,15 @@ SYMMETRIC = (
     "The object is too symmetric: views from different angles look alike. The slice may still be right. "
     "Mount it off the axis, add a marker, or keep the views in their order of acquisition."
 )
-NOISY = "The views are too noisy to tell their angles apart. Expose for longer, add rows, or keep the views in their order of acquisition."
+NOISY = (
+    "The views are too noisy to tell their angles apart. "
+    "Expose for longer, add rows, or keep the views in their order of acquisition."
+)
 FEW = "There are too few views to rule out other angles. Take more views."
-TRUNCATED = "The object leaves the field of view, which bends the angles. Widen the field, or check that the background was removed."
+TRUNCATED = (
+    "The object leaves the field of view, which bends the angles. "
+    "Widen the field, or check that the background was removed."
+)
 INCONSISTENT = (
     "These are not parallel-beam projections of one rigid object, or the search failed. "
     "Check that the data is line integrals in (view, column) order, and that the sample neither deforms nor tilts."
@@ -32,7 +39,7 @@ class Signs:
 
     views: int  # inliers
     strays: float  # the share of views that are not
-    noise: float  # of the centroids, over the object's radius
+    noisy: bool
     truncation: float  # see `measures.truncation`
     contrast: float  # how much the views change with the angle, in noise variances
     low_contrast: float  # the part of it that the centroid and the width carry
@@ -45,13 +52,27 @@ class Signs:
     arc: Arc
 
     @classmethod
-    def of(cls, views: Views, features: Features, solution: Solution, candidates: list[Candidate], inliers: np.ndarray, arc: Arc, ordered: bool) -> "Signs":
+    def of(
+        cls,
+        views: Views,
+        features: Features,
+        solution: Solution,
+        candidates: list[Candidate],
+        inliers: np.ndarray,
+        arc: Arc,
+        ordered: bool,
+    ) -> "Signs":
         curve, posterior = solution.curve, solution.posterior
         chosen, bins = some_views(np.flatnonzero(solution.inliers)), posterior.responsibilities.shape[1]
         angles = solution.angles[chosen]
         # The learned density can hide a symmetry by emptying one of two equally good places.
-        weights = posterior.responsibilities[chosen] if ordered else expect(features.of_views(chosen), curve, bins).responsibilities
-        distances = np.abs(wrapped(np.rad2deg(bin_radians(bins)) - angles[:, None]))
+        weights = (
+            posterior.responsibilities[chosen]
+            if ordered
+            else expect(features.of_views(chosen), curve, bins).responsibilities
+        )
+        found = posterior_angles(weights) if ordered else angles
+        distances = np.abs(wrapped(np.rad2deg(bin_radians(bins)) - found[:, None]))
 
         path = curve.at(design(np.deg2rad(angles), curve.coefficients.shape[1]))
         odd = (features.orders % 2 == 1) & (features.orders > 1)
@@ -63,7 +84,7 @@ class Signs:
         return cls(
             views=int(inliers.sum()),
             strays=float(1 - inliers.mean()),
-            noise=views.centroid_noise / views.radius,
+            noisy=views.noisy,
             truncation=views.truncation,
             contrast=float(change.sum()),
             low_contrast=float(change[features.orders <= 2].sum()),
@@ -85,16 +106,22 @@ class Signs:
 def verdict(signs: Signs) -> tuple[bool, str]:
     if trouble := _trouble(signs):
         return False, trouble
-    wedge = f" They cover only {signs.arc.length:.0f}°, so the slice will be smeared along the views." if signs.arc.length < 140 and signs.views > 30 else ""
+    wedge = (
+        f" They cover only {signs.arc.length:.0f}°, so the slice will be smeared along the views."
+        if signs.arc.length < 140 and signs.views > 30
+        else ""
+    )
     return True, f"The {signs.views} views are consistent with one object at these angles.{wedge}"
 
 
 def _trouble(signs: Signs) -> str | None:
-    vague = NOISY if signs.noise > 0.008 else SYMMETRIC
+    vague = NOISY if signs.noisy else SYMMETRIC
     if signs.contrast < 25:
         return vague
     # Gaps give the curve room to fit wrongly joined arcs, so there less misfit is allowed.
-    inconsistent = signs.misfit > (0.035 if signs.arc.inner_gap > 15 and signs.views > 60 else 0.12) or signs.strays > 0.3
+    inconsistent = (
+        signs.misfit > (0.035 if signs.arc.inner_gap > 15 and signs.views > 60 else 0.12) or signs.strays > 0.3
+    )
     if signs.truncation > (0.03 if inconsistent else 0.3):
         return TRUNCATED
     if inconsistent:
@@ -103,7 +130,9 @@ def _trouble(signs: Signs) -> str | None:
         return vague
     # A mirror-symmetric object passes for a quarter turn that ends on its symmetric view, and one with three or
     # more equal sides for another object whose centroid and width never change.
-    if (signs.arc.length < 150 and signs.asymmetry < 0.04) or signs.low_contrast < 3e-4 * signs.contrast + 10 / signs.views:
+    if (
+        signs.arc.length < 150 and signs.asymmetry < 0.04
+    ) or signs.low_contrast < 3e-4 * signs.contrast + 10 / signs.views:
         return SYMMETRIC
     if signs.lead < 15 or signs.warp > 2:
         return FEW if signs.views < 60 else vague

@@ -43,6 +43,11 @@ class Views:
         mass = np.median(self.sinograms[0].sum(1)[self.usable])
         return float(self.noise[0] * np.sqrt(2 * self.radius**3 / 3) / max(mass, self.noise[0]))
 
+    @property
+    def noisy(self) -> bool:
+        """Whether centring the views on their centroids costs accuracy, as it does below about 17 dB."""
+        return self.centroid_noise > 0.008 * self.radius
+
     def to_detector(self, column: float) -> float:
         return self.offset + self.pitch * column
 

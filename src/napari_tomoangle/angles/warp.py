@@ -94,7 +94,13 @@ def _normal_equations(
     pull = speed / curve.variance
     residuals = points.sums - points.mass[:, None] * curve.at(table)
     absorbed, freedom = _absorbed(
-        table, hats, pull * points.mass[:, None], curve.factors, curve.variance, features.orders % 2, term_counts(features.orders)
+        table,
+        hats,
+        pull * points.mass[:, None],
+        curve.factors,
+        curve.variance,
+        features.orders % 2,
+        term_counts(features.orders),
     )
     # Points that spread out give the curve more freedom, which costs evidence.
     occam = points.mass * ((table @ freedom) * slopes).sum((0, 2))

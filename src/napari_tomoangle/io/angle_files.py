@@ -15,8 +15,12 @@ from .units import in_degrees, unit_named_in
 MOST_BYTES = 2**29
 FIT_COLUMNS = ("view", "angle_deg", "uncertainty_deg", "inlier", "shift_px")
 
-_NUMBER = re.compile(r"([-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][-+]?\d+)?)\s*(°|\ufffd|deg(?:rees?)?|rad(?:ians?)?)?", re.IGNORECASE)
-_ANGLE_NAME = re.compile(r"angl|angul|theta|θ|tilt|winkel|rot|omega|\bphi|°|(?<![a-z])(deg|rad)(ree|ian)?s?\b", re.IGNORECASE)
+_NUMBER = re.compile(
+    r"([-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][-+]?\d+)?)\s*(°|\ufffd|deg(?:rees?)?|rad(?:ians?)?)?", re.IGNORECASE
+)
+_ANGLE_NAME = re.compile(
+    r"angl|angul|theta|θ|tilt|winkel|rot|omega|\bphi|°|(?<![a-z])(deg|rad)(ree|ian)?s?\b", re.IGNORECASE
+)
 _ERROR_NAME = re.compile(r"uncert|err|std|sigma|speed|veloc|step|index", re.IGNORECASE)
 _INDEX_NAME = re.compile(r"(view|index|idx|frame|projection|image)([ _]?(no|nr|number|index|#))?\.?", re.IGNORECASE)
 _MISSING = re.compile(r"[-+]?(nan|inf)|n/?a|null|none|[-?]", re.IGNORECASE)
@@ -84,7 +88,9 @@ def _table(text: str) -> _Table:
     delimiter = _delimiter([line for _, line in body])
 
     def split(line: str) -> list[str]:
-        cells = line.split() if delimiter == " " else next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+        cells = (
+            line.split() if delimiter == " " else next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+        )
         return [cell.strip(" \t\"'") for cell in cells]
 
     rows = [(number, split(line)) for number, line in body]
@@ -94,7 +100,9 @@ def _table(text: str) -> _Table:
         raise ValueError(f"Line {rows[-1][0]} holds no number: {body[-1][1][:60]!r}.")
 
     def is_data(cells: list[str]) -> bool:
-        return 2 * sum(column < len(cells) and bool(_NUMBER.fullmatch(cells[column])) for column in numeric) > len(numeric)
+        return 2 * sum(column < len(cells) and bool(_NUMBER.fullmatch(cells[column])) for column in numeric) > len(
+            numeric
+        )
 
     def is_header(cells: list[str]) -> bool:
         return any(map(_ANGLE_NAME.search, cells)) and not any(map(_NUMBER.fullmatch, cells))
@@ -130,7 +138,9 @@ def _delimiter(lines: list[str]) -> str:
     if place and "," in lines[place - 1].strip(", ") and all("," in line for line in data):
         return ","
     halves = [line.strip().partition(",") for line in data]
-    counts_up = [int(whole.rstrip("°")) for whole, _, _ in halves] in [list(range(first, first + len(data))) for first in (0, 1)]
+    counts_up = [int(whole.rstrip("°")) for whole, _, _ in halves] in [
+        list(range(first, first + len(data))) for first in (0, 1)
+    ]
     fractions = {fraction for _, _, fraction in halves}
     named = place and _ANGLE_NAME.search(lines[place - 1])
     if counts_up and not named and len(fractions) > 1 and not any(re.match(r"0\d|$", part) for part in fractions):
@@ -151,16 +161,22 @@ def _numbers(cells: list[tuple[int, str]]) -> np.ndarray:
 
 
 def _angle_column(table: _Table) -> int:
-    named = [column for column, name in enumerate(table.names) if _ANGLE_NAME.search(name) and not _ERROR_NAME.search(name)]
+    named = [
+        column for column, name in enumerate(table.names) if _ANGLE_NAME.search(name) and not _ERROR_NAME.search(name)
+    ]
     numeric = [column for column, cell in enumerate(table.rows[-1][1]) if _NUMBER.fullmatch(cell)]
     plain = [column for column in named if re.match(r"angle|theta", table.names[column], re.IGNORECASE)]
     for columns in (named, plain):
-        if len(columns) == 1 and (columns[0] in numeric or len(numeric) > 1 or len(table.names) == len(table.rows[-1][1])):
+        if len(columns) == 1 and (
+            columns[0] in numeric or len(numeric) > 1 or len(table.names) == len(table.rows[-1][1])
+        ):
             return columns[0]
     if len(numeric) == 2 and _counts_views(table.numbers(numeric[0])):
         return numeric[1]
     if len(numeric) != 1:
-        raise ValueError(f"It has {len(numeric)} columns of numbers; name exactly one of them 'angle_deg' in a header line.")
+        raise ValueError(
+            f"It has {len(numeric)} columns of numbers; name exactly one of them 'angle_deg' in a header line."
+        )
     return numeric[0]
 
 
@@ -180,7 +196,9 @@ def _view_order(table: _Table) -> np.ndarray:
 
 def _fit(table: _Table, angles: np.ndarray, order: np.ndarray) -> AngleFit:
     def noted(key: str) -> str:
-        found = [match[1] for line in table.preamble if (match := re.search(rf"#\s*{key}:\s*(.*)", line, re.IGNORECASE))]
+        found = [
+            match[1] for line in table.preamble if (match := re.search(rf"#\s*{key}:\s*(.*)", line, re.IGNORECASE))
+        ]
         if not found:
             raise ValueError(f"It has the columns of an angle fit, but lacks the line '# {key}: ...' above them.")
         return found[0].strip(' \t,;"')
@@ -193,7 +211,9 @@ def _fit(table: _Table, angles: np.ndarray, order: np.ndarray) -> AngleFit:
     centre = float(_numbers([(1, noted("centre"))])[0])
     shifts = table.numbers(columns["shift_px"])
     reliable = _TRUTH.get(noted("reliable").lower(), False)
-    return AngleFit(angles, uncertainty[order], np.array(inliers)[order], centre, shifts[order], reliable, noted("reason"))
+    return AngleFit(
+        angles, uncertainty[order], np.array(inliers)[order], centre, shifts[order], reliable, noted("reason")
+    )
 
 
 def write_table(path: str | Path, comments: Iterable[str], names: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
@@ -208,11 +228,21 @@ def write_fit(path: str | Path, fit: AngleFit) -> None:
     """One line per view, under the axis, the verdict and the notes."""
     comments = [f"centre: {fit.centre:.4f}", f"reliable: {str(fit.reliable).lower()}", f"reason: {fit.reason}"]
     values = enumerate(zip(fit.angles.round(4) % 360, fit.uncertainty, fit.inliers, fit.shifts, strict=True))
-    rows = ((str(view), f"{angle:.4f}", f"{spread:.4f}", str(int(inlier)), f"{shift:.4f}") for view, (angle, spread, inlier, shift) in values)
+    rows = (
+        (str(view), f"{angle:.4f}", f"{spread:.4f}", str(int(inlier)), f"{shift:.4f}")
+        for view, (angle, spread, inlier, shift) in values
+    )
     write_table(path, [*comments, *(f"note: {note}" for note in fit.notes)], FIT_COLUMNS, rows)
 
 
-def write_angles(path: str | Path, angles: np.ndarray, views: np.ndarray | None = None, comments: Iterable[str] = ()) -> None:
+def write_angles(
+    path: str | Path, angles: np.ndarray, views: np.ndarray | None = None, comments: Iterable[str] = ()
+) -> None:
     """Plain angles, with their view numbers (by default 0, 1, 2, ...)."""
     numbers = range(len(angles)) if views is None else views
-    write_table(path, comments, FIT_COLUMNS[:2], ((str(view), f"{angle:.6f}") for view, angle in zip(numbers, angles, strict=True)))
+    write_table(
+        path,
+        comments,
+        FIT_COLUMNS[:2],
+        ((str(view), f"{angle:.6f}") for view, angle in zip(numbers, angles, strict=True)),
+    )

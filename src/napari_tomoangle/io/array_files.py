@@ -40,23 +40,31 @@ def open_npz(path: Path, dataset: str | None) -> Iterator[Raw]:
     with path.open("rb") as handle, np.lib.npyio.NpzFile(handle, allow_pickle=False) as file:
 
         def header(name: str) -> tuple[tuple[int, ...], np.dtype]:
+            assert file.zip is not None
             with file.zip.open(f"{name}.npy") as member:
                 return _npy_header(member)
 
         def load(*names: str) -> Any:
             name = next((name for name in names if name in file.files), None)
-            if name is not None and np.prod(header(name)[0], dtype=float) * header(name)[1].itemsize > MOST_BYTES_IN_MEMORY:
+            if (
+                name is not None
+                and np.prod(header(name)[0], dtype=float) * header(name)[1].itemsize > MOST_BYTES_IN_MEMORY
+            ):
                 raise ValueError(f"The array {name!r} is too large: the limit is {MOST_BYTES_IN_MEMORY // 2**30} GiB.")
             return None if name is None else file[name]
 
         version = int(load("format_version") or 0)
         if version > FORMAT_VERSION:
             raise ValueError(f"It has scan format {version}, newer than this release reads; upgrade napari-tomoangle.")
-        names = [name for name in ([dataset] if dataset else ["projections", "sinogram", "data"]) if name in file.files][:1]
+        names = [
+            name for name in ([dataset] if dataset else ["projections", "sinogram", "data"]) if name in file.files
+        ][:1]
         if not names and not dataset:
             names = [name for name in file.files if len(header(name)[0]) in (2, 3)]
         if len(names) != 1:
-            raise ValueError(f"It has no array {dataset or 'projections'!r}, but {file.files}; name one with dataset= (--dataset).")
+            raise ValueError(
+                f"It has no array {dataset or 'projections'!r}, but {file.files}; name one with dataset= (--dataset)."
+            )
         check_header(*header(names[0]), in_memory=True)
         angle_name = next((name for name in file.files if name.lower().startswith(("angles", "theta"))), "")
         angles, unit = load(angle_name), unit_named_in(f"{angle_name} {load('angle_unit')}")
@@ -64,14 +72,26 @@ def open_npz(path: Path, dataset: str | None) -> Iterator[Raw]:
             stored = {name: value if (value := load(name)).ndim else value.item() for name in _FIT_FIELDS}
             angles = AngleFit(angles, **stored)
         notes = tuple(load("notes").tolist()) if version else ()
-        yield Raw(file[names[0]], angles, unit, load("flats"), load("darks"), prepared=bool(version and load("prepared")), notes=notes)
+        yield Raw(
+            file[names[0]],
+            angles,
+            unit,
+            load("flats"),
+            load("darks"),
+            prepared=bool(version and load("prepared")),
+            notes=notes,
+        )
 
 
 def write_scan(path: str | Path, scan: Scan) -> None:
     """Save a scan with its angles, notes and fit as NPZ."""
     if Path(path).suffix.lower() != ".npz":
         raise ValueError(f"A scan is saved with its angles as .npz, not as {Path(path).name}.")
-    arrays: dict[str, Any] = {"projections": scan.projections, "notes": np.array(scan.notes, str), "prepared": scan.prepared}
+    arrays: dict[str, Any] = {
+        "projections": scan.projections,
+        "notes": np.array(scan.notes, str),
+        "prepared": scan.prepared,
+    }
     if scan.angles is not None:
         arrays |= {"angles": scan.angles, "angle_unit": "degrees"}
     if scan.fit is not None:

@@ -153,7 +153,10 @@ def _lone_columns(views: np.ndarray, profile: np.ndarray) -> np.ndarray:
             each = views[:, column - 2 : column + 3] @ OVER_CUBIC
             unsteadiness = np.sqrt(max(robust_std(each) ** 2 - 3 * spectral_noise(views) ** 2, 0))
             shoulders = abs(profile[column + 1] - profile[column - 1] - (profile[column + 2] - profile[column - 2]) / 2)
-            if max(unsteadiness, abs(np.median(each) - height), shoulders) < 0.25 * abs(height) and abs(height) > each.std() / 2:
+            if (
+                max(unsteadiness, abs(np.median(each) - height), shoulders) < 0.25 * abs(height)
+                and abs(height) > each.std() / 2
+            ):
                 offsets[column] = height
     return offsets
 

@@ -20,7 +20,11 @@ def open_hdf5(path: Path, dataset: str | None) -> Iterator[Raw]:
     with h5py.File(path, "r") as file:
         entries = [group for name in file if isinstance(group := file.get(name), h5py.Group)]
         entries += [child for group in entries for name in group if isinstance(child := group.get(name), h5py.Group)]
-        tomograms = [entry for entry in entries if _text(entry.get("definition")) == "NXtomo" or "instrument/detector/image_key" in entry]
+        tomograms = [
+            entry
+            for entry in entries
+            if _text(entry.get("definition")) == "NXtomo" or "instrument/detector/image_key" in entry
+        ]
         chosen = file.get(dataset) if dataset else None
         if dataset and chosen is None:
             raise ValueError(f"It has nothing at {dataset!r}.")
@@ -36,7 +40,9 @@ def open_hdf5(path: Path, dataset: str | None) -> Iterator[Raw]:
             found = tomograms or _stacks(file)
             if len(found) != 1:
                 names = ", ".join(item.name for item in found[:8]) or "no 2-D or 3-D dataset"
-                raise ValueError(f"It is not one Data Exchange or NXtomo scan. It holds {names}; name one with dataset= (--dataset).")
+                raise ValueError(
+                    f"It is not one Data Exchange or NXtomo scan. It holds {names}; name one with dataset= (--dataset)."
+                )
             yield Raw(found[0], *_angles(_first(found[0].parent, "angles", "theta")))
 
 
@@ -53,13 +59,17 @@ def _first(group: h5py.Group, *names: str) -> Any:
 
 def _stacks(file: h5py.File) -> list[h5py.Dataset]:
     found: list[h5py.Dataset] = []
-    file.visititems(lambda _, item: found.append(item) if isinstance(item, h5py.Dataset) and item.ndim in (2, 3) else None)
+    file.visititems(
+        lambda _, item: found.append(item) if isinstance(item, h5py.Dataset) and item.ndim in (2, 3) else None
+    )
     return found
 
 
 def _per_frame(dataset: h5py.Dataset) -> np.ndarray:
     if dataset.size > MOST_VIEWS:
-        raise ValueError(f"{dataset.name} is too large: {dataset.size:,} entries, where the limit is {MOST_VIEWS:,} views.")
+        raise ValueError(
+            f"{dataset.name} is too large: {dataset.size:,} entries, where the limit is {MOST_VIEWS:,} views."
+        )
     return np.ravel(dataset[()])
 
 
@@ -105,10 +115,19 @@ def _nxtomo(entry: h5py.Group) -> Raw:
 
     def frames(key: int) -> Frames | None:
         chosen = np.flatnonzero(keys == key).tolist()
-        return Frames(chosen, lambda frame, slices: data[frame, *slices], data.shape[1:], data.dtype) if chosen else None
+        return (
+            Frames(chosen, lambda frame, slices: data[frame, *slices], data.shape[1:], data.dtype) if chosen else None
+        )
 
     if frames(PROJECTION) is None:
         raise ValueError("No frame has the image_key 0 of a projection.")
     unused = np.count_nonzero(~np.isin(keys, (PROJECTION, FLAT, DARK)))
     notes = (f"{unused} frames are marked as invalid or for alignment, and were left out.",) if unused else ()
-    return Raw(frames(PROJECTION), None if angles is None else angles[keys == PROJECTION], unit, frames(FLAT), frames(DARK), notes=notes)
+    return Raw(
+        frames(PROJECTION),
+        None if angles is None else angles[keys == PROJECTION],
+        unit,
+        frames(FLAT),
+        frames(DARK),
+        notes=notes,
+    )

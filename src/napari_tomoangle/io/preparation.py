@@ -61,7 +61,9 @@ def prepare_scan(
         notes.append(f"{broken} pixels{stack.scope} were NaN, infinite or without counts, and were interpolated.")
     stack.apply(cleaning.fill_gaps)
     if not stack.lazy and np.ptp(stack.sample) == 0:
-        raise ValueError(f"The data is constant (every usable value is {stack.sample.flat[0]:g}), so it shows no object.")
+        raise ValueError(
+            f"The data is constant (every usable value is {stack.sample.flat[0]:g}), so it shows no object."
+        )
     if background is not False and (level := cleaning.background_level(stack.sinogram(), bool(background))):
         stack.apply(partial(np.add, np.float32(-level)))
         notes.append(f"A constant background of {level:.4g} was subtracted.")
@@ -78,10 +80,11 @@ class _Stack:
     def __init__(self, stack: Any) -> None:
         self.lazy = not isinstance(stack, np.ndarray)
         self.scope = " of the rows that were sampled" if self.lazy else ""
-        self.rows: Any = np.unique(np.linspace(0, stack.shape[1] - 1, 7).astype(int)[1:-1]) if self.lazy else slice(None)
+        self.rows: Any = slice(None)
         if self.lazy:
+            self.rows = rows = np.unique(np.linspace(0, stack.shape[1] - 1, 7).astype(int)[1:-1])
             self.whole = stack.rechunk((-1, rows_per_slab(stack.shape), -1)).astype(np.float32)
-            self.sample = np.concatenate([np.asarray(stack[:, row : row + 1], np.float32) for row in self.rows], 1)
+            self.sample = np.concatenate([np.asarray(stack[:, row : row + 1], np.float32) for row in rows], 1)
         else:
             with np.errstate(over="ignore"):
                 self.whole = self.sample = np.ascontiguousarray(stack, np.float32)
@@ -107,7 +110,7 @@ def _as_array(data: Any) -> Any:
     if isinstance(data, str | Path):
         raise ValueError(f"The data must be an array or a Scan; open {data} with read_scan first.")
     if isinstance(data, np.ma.MaskedArray):
-        data = data.astype(np.float32).filled(np.nan)
+        data = np.ma.filled(data.astype(np.float32), np.nan)
     lazy = hasattr(data, "map_blocks") and hasattr(data, "rechunk")
     data = data if lazy else np.asarray(data)
     check_header(tuple(data.shape), data.dtype)
@@ -154,7 +157,9 @@ def _mean_frame(name: str, frames: Any, shape: tuple[int, ...]) -> np.ndarray:
     return frames.reshape(-1, *shape).mean(0)
 
 
-def _to_line_integrals(stack: _Stack, flats: Any, darks: Any, log: bool | None, whole_numbers: bool, notes: list[str]) -> None:
+def _to_line_integrals(
+    stack: _Stack, flats: Any, darks: Any, log: bool | None, whole_numbers: bool, notes: list[str]
+) -> None:
     if log is False:
         return
     shape = stack.whole.shape[1:]
@@ -174,5 +179,5 @@ def _to_line_integrals(stack: _Stack, flats: Any, darks: Any, log: bool | None, 
         if air is None:
             return
         stack.apply(partial(cleaning.over_open_beam, air=air))
-        notes.append(f"The data is counts or transmission: it was divided by the open beam in {len(air)} columns, and −log was taken.")
+        notes.append(f"Counts or transmission were divided by the open beam in {len(air)} columns, and −log was taken.")
     stack.apply(cleaning.minus_log)

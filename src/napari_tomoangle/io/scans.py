@@ -52,8 +52,14 @@ def read_scan(
         lazy = 4 * math.prod(shape) > LAZY_FROM_BYTES if lazy is None else lazy
         check_header(shape, raw.data.dtype, in_memory=not lazy)
         on_disk = lazy and len(shape) == 3 and path.suffix.lower() != ".npz"
-        data = _Source(path.resolve(), dataset, shape, raw.data.dtype).lazily(raw.rows_first) if on_disk else np.array(raw.data[:])
-        flats, darks = (None if frames is None else np.array(frames[:], np.float32) for frames in (raw.flats, raw.darks))
+        data = (
+            _Source(path.resolve(), dataset, shape, raw.data.dtype).lazily(raw.rows_first)
+            if on_disk
+            else np.array(raw.data[:])
+        )
+        flats, darks = (
+            None if frames is None else np.array(frames[:], np.float32) for frames in (raw.flats, raw.darks)
+        )
     notes = list(raw.notes)
     if angles is None and stored_angles:
         angles = _own_angles(raw, path, angle_unit)
@@ -129,7 +135,9 @@ class _Source:
 
         first, second, width = self.shape
         chunks = (rows_per_slab((second, first, width)), -1, -1) if rows_first else (-1, rows_per_slab(self.shape), -1)
-        return dask.array.from_array(self, chunks, name=False, fancy=False, meta=np.empty((0, 0, 0), self.dtype.newbyteorder("=")))
+        return dask.array.from_array(
+            self, chunks, name=False, fancy=False, meta=np.empty((0, 0, 0), self.dtype.newbyteorder("="))
+        )
 
 
 def _own_angles(raw: Raw, path: Path, unit: str | None) -> np.ndarray | AngleFit | None:
@@ -147,11 +155,15 @@ def angle_files_beside(path: Path) -> list[Path]:
     stem = path.name if path.is_dir() and path.suffix != ".zarr" else path.stem.removesuffix(".ome")
     places = [(path.parent, f"{stem}{ending}") for ending in (*_ANGLE_ENDINGS, ".csv", ".txt")]
     places += [(path, name) for name in ("angles.csv", "angles.txt", "angles.npy", "angles.tlt") if path.is_dir()]
-    present = {(folder, file.name.casefold()): file for folder in {folder for folder, _ in places} for file in folder.iterdir()}
+    present = {
+        (folder, file.name.casefold()): file for folder in {folder for folder, _ in places} for file in folder.iterdir()
+    }
     return [file for folder, name in places if (file := present.get((folder, name.casefold())))]
 
 
-def angles_beside(path: Path, shape: tuple[int, ...], unit: str | None, notes: list[str]) -> np.ndarray | AngleFit | None:
+def angles_beside(
+    path: Path, shape: tuple[int, ...], unit: str | None, notes: list[str]
+) -> np.ndarray | AngleFit | None:
     """The angles in the first of `angle_files_beside` that fits data of this shape; ``notes`` gets to know which."""
     for file in angle_files_beside(path):
         try:
@@ -162,7 +174,9 @@ def angles_beside(path: Path, shape: tuple[int, ...], unit: str | None, notes: l
         except ValueError as error:
             if file.name.casefold().endswith((*_ANGLE_ENDINGS, "angles.csv", "angles.txt")):
                 raise
-            notes.append(f"{file.name} lies beside the scan, but was not used. {error}")  # it may be about something else
+            notes.append(
+                f"{file.name} lies beside the scan, but was not used. {error}"
+            )  # it may be about something else
         else:
             notes.append(f"The angles come from {file.name}.")
             return angles

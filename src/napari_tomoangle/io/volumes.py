@@ -47,7 +47,9 @@ def write_image(path: str | Path, image: Any, *, scheduler: str | None = None, p
         else:
             pages = (page for slab in slabs for page in slab.reshape(-1, *image.shape[-2:]))
             big = image.nbytes > CLASSIC_TIFF_BYTES
-            tifffile.imwrite(scratch, pages, shape=image.shape, dtype=image.dtype, photometric="minisblack", bigtiff=big)
+            tifffile.imwrite(
+                scratch, pages, shape=image.shape, dtype=image.dtype, photometric="minisblack", bigtiff=big
+            )
 
 
 def _client(scheduler: str | None, stack: ExitStack) -> Any:

@@ -4,7 +4,7 @@ Indices are unsigned and arrays flat so that the loops along a line compile to v
 """
 
 import numpy as np
-from numba import float32, uint64
+from numpy import float32, uint64
 
 from ..compiled import kernel
 from .geometry import ORIGIN, PHASES, SLOPE, START, STEEP, STEP
@@ -24,7 +24,7 @@ def _teeth_used(view: np.ndarray, size: int) -> int:
 
 
 @kernel
-def _line_place(view: np.ndarray, line: int, stride: int) -> tuple[int, float]:
+def _line_place(view: np.ndarray, line: int, stride: int) -> tuple[uint64, float32]:
     """Where in the flat comb a line starts, and the weight of the following phase."""
     position = (view[START] + view[SLOPE] * line) * PHASES
     whole = int(position)

@@ -71,7 +71,14 @@ class Projector:
         Andersen and Kak, Ultrasonic Imaging 6, 81 (1984). The image is clipped after each view.
         ``relaxation`` is one number, or one for each entry of ``order``.
         """
-        settings = (self.gains, self.geometry.table, order, np.full(len(order), relaxation, float), float(lower), float(upper))
+        settings = (
+            self.gains,
+            self.geometry.table,
+            order,
+            np.full(len(order), relaxation, float),
+            float(lower),
+            float(upper),
+        )
         for index in np.ndindex(images.shape[:-2]):
             cpu_kernels.correct(images[index], sinograms[index], *settings)
 

@@ -70,7 +70,9 @@ class TorchProjector:
 class _View:
     """The two interpolations of one view: pixels to comb, and comb to detector."""
 
-    def __init__(self, projector: TorchProjector, steep: float, start: float, slope: float, origin: float, step: float) -> None:
+    def __init__(
+        self, projector: TorchProjector, steep: float, start: float, slope: float, origin: float, step: float
+    ) -> None:
         self.steep, self.sharpness, self.width = bool(steep), 1 / abs(step), projector.geometry.width
         # Positions are worked out in float64 on the host, since Apple's GPUs lack it.
         lines = PHASES * (start + slope * np.arange(projector.geometry.size))

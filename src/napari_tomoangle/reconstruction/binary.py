@@ -36,7 +36,9 @@ def has_few_views(geometry: Geometry) -> bool:
     return directions <= 40 and geometry.views <= 200
 
 
-def binary_sart(projector: Projector, sinograms: np.ndarray, signal: Signal, sweeps: int | None, progress: Progress) -> np.ndarray:
+def binary_sart(
+    projector: Projector, sinograms: np.ndarray, signal: Signal, sweeps: int | None, progress: Progress
+) -> np.ndarray:
     """``(slice, size, size)`` in [0, 1], nearly binary, from sinograms scaled so that the material is 1.
 
     SART with momentum within the bounds and under total variation, then with a growing push of each pixel to
@@ -70,13 +72,22 @@ def fitted_level(geometry: Geometry, sinogram: np.ndarray, signal: Signal, guess
         width = math.ceil(geometry.width * shrink)
         sinogram = resample(sinogram, width, (geometry.width - 1) / 2, width / shrink) * shrink
         centres = (geometry.centres - (geometry.width - 1) / 2) * shrink + (width - 1) / 2
-        geometry, signal = Geometry(geometry.angles, COARSE_SIZE, width, centres), replace(signal, noise=signal.noise * shrink**1.5)
+        geometry, signal = (
+            Geometry(geometry.angles, COARSE_SIZE, width, centres),
+            replace(signal, noise=signal.noise * shrink**1.5),
+        )
     projector = Projector(geometry)
     level = guess
     for stage, ratios in enumerate((1.13 ** np.arange(-1, 7), 1.03 ** np.arange(-3, 4))):
         levels = level * ratios
         scaled = replace(signal, noise=signal.noise / level)
-        images = binary_sart(projector, sinogram / levels[:, None, None], scaled, TRIAL_SWEEPS, portion(progress, stage / 2, (stage + 1) / 2, previews=False))
+        images = binary_sart(
+            projector,
+            sinogram / levels[:, None, None],
+            scaled,
+            TRIAL_SWEEPS,
+            portion(progress, stage / 2, (stage + 1) / 2, previews=False),
+        )
         soft, hard = (projector(values) * levels[:, None, None] for values in (images, images > 0.5))
         # Too low a level cannot hold the views; too high a one leaves grey that the push then spoils.
         best = (np.square(soft - sinogram) + 0.05 * np.square(hard - sinogram)).sum((1, 2)).argmin()

@@ -17,8 +17,8 @@ PIXELS_PER_UPDATE = 1_000_000_000
 def angular_weights(angles: np.ndarray, sharing: float = 0.25) -> np.ndarray:
     """``(view,)`` radians: the part of the half turn that each view stands for. They sum to π.
 
-    Views within ``sharing`` degrees share their weights, since equal weights let noise average out best, and a missing wedge is
-    spread over all views, since its two neighbours would draw streaks across the image.
+    Views within ``sharing`` degrees share their weights, since equal weights let noise average out best. A missing
+    wedge is spread over all views, since its two neighbours would draw streaks across the image.
     """
     folded = np.deg2rad(np.asarray(angles, float) % 180)
     order = np.argsort(folded)
@@ -37,7 +37,9 @@ def ramp_filter(length: int, hann: float) -> np.ndarray:
     return (fft.rfft(taps).real * (1 - hann * np.sin(np.pi * fft.rfftfreq(length)) ** 2)).astype(np.float32)
 
 
-def fbp(make_projector: Any, geometry: Geometry, sinograms: np.ndarray, signal: Signal, progress: Progress) -> np.ndarray:
+def fbp(
+    make_projector: Any, geometry: Geometry, sinograms: np.ndarray, signal: Signal, progress: Progress
+) -> np.ndarray:
     """``(slice, size, size)`` from ``(slice, view, column)``. ``make_projector`` takes a `Geometry`."""
     # The filtered views reach beyond the detector, and the image's corners need that part to come out empty.
     reach = diagonal(geometry.size, geometry.size) / 2 + np.abs(geometry.centres - (geometry.width - 1) / 2).max()

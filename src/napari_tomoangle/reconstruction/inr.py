@@ -62,7 +62,9 @@ class Slicer:
         self.fine = PADDING * size // 2 * 2
         radians = np.deg2rad(angles)[:, None]
         lines = np.stack([frequencies * np.cos(radians), -frequencies * np.sin(radians)], -1)
-        self.lines = torch.tensor(2 * lines * self.fine / (self.fine - 1) + 1 / (self.fine - 1), dtype=torch.float32, device=device)
+        self.lines = torch.tensor(
+            2 * lines * self.fine / (self.fine - 1) + 1 / (self.fine - 1), dtype=torch.float32, device=device
+        )
         # Dividing by the transform of the interpolation's kernel makes the interpolation nearly exact.
         taper = np.sinc((np.arange(size) - (size - 1) / 2) / self.fine) ** -2
         self.taper = torch.tensor(np.outer(taper, taper), dtype=torch.float32, device=device)
@@ -70,17 +72,29 @@ class Slicer:
         self.phase = torch.tensor(np.outer(phase, phase), dtype=torch.complex64, device=device)
 
     def __call__(self, image: Tensor) -> Tensor:
-        transform = _hartley(torch.fft.fftshift(torch.fft.fft2(image * self.taper, (self.fine, self.fine))) * self.phase)
+        transform = _hartley(
+            torch.fft.fftshift(torch.fft.fft2(image * self.taper, (self.fine, self.fine))) * self.phase
+        )
         return functional.grid_sample(transform[None, None], self.lines[None], align_corners=True)[0, 0]
 
 
-def inr(pool: Pool, sinogram: np.ndarray, signal: Signal, steps: int | None, device: torch.device, seed: int, progress: Progress) -> np.ndarray:
+def inr(
+    pool: Pool,
+    sinogram: np.ndarray,
+    signal: Signal,
+    steps: int | None,
+    device: torch.device,
+    seed: int,
+    progress: Progress,
+) -> np.ndarray:
     """``(size, size)`` from ``(view, column)``."""
     geometry, size, steps = pool.geometry, pool.geometry.size, steps or STEPS
     scale = signal.rms / min(size, geometry.width)
     length = max(geometry.width, math.ceil(1.2 * size))
     frequencies = np.fft.fftfreq(length)
-    spectra = np.fft.fft(pool.means(sinogram[None])[0], length) * np.exp(2j * np.pi * frequencies * geometry.centres[:, None])
+    spectra = np.fft.fft(pool.means(sinogram[None])[0], length) * np.exp(
+        2j * np.pi * frequencies * geometry.centres[:, None]
+    )
     # |shares' · slices − views|² needs the views only through these sums per bin.
     sums = torch.tensor((spectra.real - spectra.imag) * pool.mass[:, None] / scale, dtype=torch.float32, device=device)
     gram = torch.tensor((pool.shares @ pool.shares.T).toarray(), device=device)
@@ -90,7 +104,9 @@ def inr(pool: Pool, sinogram: np.ndarray, signal: Signal, steps: int | None, dev
     with seeded(seed):
         field = HartleyField(size).to(device)
     others = [parameter for parameter in field.parameters() if parameter is not field.table]
-    optimiser = torch.optim.Adam([{"params": [field.table], "lr": 0.08}, {"params": others, "lr": 2e-3}], betas=(0.9, 0.95))
+    optimiser = torch.optim.Adam(
+        [{"params": [field.table], "lr": 0.08}, {"params": others, "lr": 2e-3}], betas=(0.9, 0.95)
+    )
     schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda step: (1 - step / steps) ** 2)
     with torch.enable_grad():
         for step in range(steps):
@@ -104,7 +120,9 @@ def inr(pool: Pool, sinogram: np.ndarray, signal: Signal, steps: int | None, dev
             (misfit + smoothing * variation + POSITIVITY * negative).backward()
             optimiser.step()
             schedule.step()
-            progress(Update("Fitting the network", step / steps, _result(image, scale, signal) if step % 10 == 9 else None))
+            progress(
+                Update("Fitting the network", step / steps, _result(image, scale, signal) if step % 10 == 9 else None)
+            )
     return _result(field.image(), scale, signal)
 
 

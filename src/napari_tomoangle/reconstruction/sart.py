@@ -25,9 +25,9 @@ class Signal:
     rms, noise: of the line integrals. lower: the least value a pixel may take.
     """
 
-    rms: float
-    noise: float
-    lower: float
+    rms: float = 1.0
+    noise: float = 0.0
+    lower: float = 0.0
 
     @classmethod
     def of(cls, sinograms: np.ndarray) -> "Signal":
@@ -62,7 +62,9 @@ def default_sweeps(geometry: Geometry, signal: Signal) -> int:
     return max(2, math.ceil(updates / geometry.views))
 
 
-def sart(projector: Any, sinograms: np.ndarray, signal: Signal, weights: np.ndarray, sweeps: int | None, progress: Progress) -> np.ndarray:
+def sart(
+    projector: Any, sinograms: np.ndarray, signal: Signal, weights: np.ndarray, sweeps: int | None, progress: Progress
+) -> np.ndarray:
     """``(slice, size, size)`` from ``(slice, view, column)``, with a `Projector` or a `TorchProjector`.
 
     ``weights`` are ``(view,)``, at most 1: how much each view counts.
@@ -85,7 +87,9 @@ def sart(projector: Any, sinograms: np.ndarray, signal: Signal, weights: np.ndar
     return projector.fetch(images.clip(signal.lower, None))
 
 
-def plain_sart(projector: Projector, sinogram: np.ndarray, views: np.ndarray, sweeps: int = 5, progress: Progress = silent) -> np.ndarray:
+def plain_sart(
+    projector: Projector, sinogram: np.ndarray, views: np.ndarray, sweeps: int = 5, progress: Progress = silent
+) -> np.ndarray:
     """The yardstick for choices of views: sweeps over ``views`` by ascending angle, clipped to [0, 1]."""
     image = np.zeros(projector.image_shape, np.float32)
     order = np.tile(views[np.argsort(projector.geometry.angles[views] % 180, kind="stable")], sweeps)

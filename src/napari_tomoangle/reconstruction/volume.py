@@ -1,6 +1,6 @@
 """One slice, a volume in memory, or a lazy volume by slabs: the same solver for each."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -55,7 +55,7 @@ class Solver:
     sweeps: int | None = None
     device: str | None = None
     seed: int = 0
-    signal: Signal = Signal(1.0, 0.0, 0.0)
+    signal: Signal = field(default_factory=Signal)  # `solve` measures it
 
     @cached_property
     def pool(self) -> Pool:
@@ -91,7 +91,9 @@ class Solver:
             from .inr import inr
 
             device = choose_device(self.device)
-            return np.stack([inr(self.pool, rows, self.signal, self.sweeps, device, self.seed, progress) for rows in sinograms])
+            return np.stack(
+                [inr(self.pool, rows, self.signal, self.sweeps, device, self.seed, progress) for rows in sinograms]
+            )
         if self.level is None or not self.bounded:
             mass = self.pool.usual_mass
             signal = replace(self.signal, noise=self.signal.noise / np.sqrt(mass))
@@ -100,7 +102,9 @@ class Solver:
         projector, scaled = Projector(self.geometry), np.ascontiguousarray(sinograms / np.float32(self.level))
         if self.method == "plain-sart":
             views = np.arange(self.geometry.views)
-            return self.level * np.stack([plain_sart(projector, rows, views, self.sweeps or 5, progress) for rows in scaled])
+            return self.level * np.stack(
+                [plain_sart(projector, rows, views, self.sweeps or 5, progress) for rows in scaled]
+            )
         signal = replace(self.signal, noise=self.signal.noise / self.level)
         return self.level * binary_sart(projector, scaled, signal, self.sweeps, progress)
 
@@ -123,7 +127,9 @@ def solve(solver: Solver, projections: Any, progress: Progress) -> Reconstructio
     if image is None:
         image = _slab(stack, solver, progress) if isinstance(stack, np.ndarray) else _lazy(stack, solver)
     material = solver.level if solver.binary else None
-    return Reconstruction(image if projections.ndim == 3 else image[0], material, float(np.median(solver.geometry.centres)))
+    return Reconstruction(
+        image if projections.ndim == 3 else image[0], material, float(np.median(solver.geometry.centres))
+    )
 
 
 def fullest_row(projections: Any) -> np.ndarray:
@@ -162,5 +168,13 @@ def _lazy(stack: Any, solver: Solver) -> Any:
     stack = stack.rechunk((-1, rows_per_slab(stack.shape, size), -1))
     meta = np.empty((0, 0, 0), np.float32)
     return dask.array.blockwise(
-        _slab, "ryx", stack, "vrc", new_axes={"y": size, "x": size}, concatenate=True, meta=meta, solver=solver, threads=False
+        _slab,
+        "ryx",
+        stack,
+        "vrc",
+        new_axes={"y": size, "x": size},
+        concatenate=True,
+        meta=meta,
+        solver=solver,
+        threads=False,
     )

@@ -79,7 +79,11 @@ class Circular(nn.Module):
         slopes = views.diff(dim=2)
         scale = slopes.square().mean((1, 2), keepdim=True).sqrt() + 1e-20
         bends = (ring[:, 2:] + ring[:, :-2] - 2 * views)[..., 1:]
-        parts = [slopes.unfold(2, 6, 2), 3 * bends.unfold(2, 6, 2)[..., 1:5], 0.1 * views[..., 1:].unfold(2, 6, 2)[..., 1:5:3]]
+        parts = [
+            slopes.unfold(2, 6, 2),
+            3 * bends.unfold(2, 6, 2)[..., 1:5],
+            0.1 * views[..., 1:].unfold(2, 6, 2)[..., 1:5:3],
+        ]
         edges = self.edges(torch.cat(parts, 3) / scale[..., None]).abs()
         patterns = self.patterns(edges[:, :, :42].reshape(*edges.shape[:2], 14, 48)).relu()
         summary = torch.cat([patterns.mean(2), patterns.amax(2)], 2)

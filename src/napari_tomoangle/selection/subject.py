@@ -42,7 +42,9 @@ class Subject:
         views = some_views(self.sinogram[self.usable], 60)
         return 2 * reach(views, float(np.median(self.geometry.centres)), quiet_noise(views))
 
-    def choose(self, method: str, count: int, weights: str | Path | None, device: str | None, progress: Progress) -> Choice:
+    def choose(
+        self, method: str, count: int, weights: str | Path | None, device: str | None, progress: Progress
+    ) -> Choice:
         angles = self.geometry.angles[self.usable]
         scores = np.zeros(self.geometry.views)
         if method == "cnn":
@@ -75,7 +77,9 @@ class Subject:
         """The usable views beside the truth: the blueprint, or else the thresholded full scan. Made once."""
         if "_trial" not in self.__dict__:
             progress(Update("Reconstructing the full scan", 0))
-            self.__dict__["_trial"] = self._from_scan(progress) if self.blueprint is None else self._from_blueprint(self.blueprint)
+            self.__dict__["_trial"] = (
+                self._from_scan(progress) if self.blueprint is None else self._from_blueprint(self.blueprint)
+            )
         return self.__dict__["_trial"]
 
     def _from_blueprint(self, blueprint: np.ndarray) -> Trial:
@@ -98,7 +102,9 @@ class Subject:
         geometry = replace(geometry, size=size - (size - inner) % 2)
         full = solve(Solver("sart", geometry, binary=True), sinogram, progress)
         truth = full.result()
-        empty = min(np.argmax(np.append(lines, True)) for axis in (0, 1) for lines in (truth.any(axis), truth.any(axis)[::-1]))
+        empty = min(
+            np.argmax(np.append(lines, True)) for axis in (0, 1) for lines in (truth.any(axis), truth.any(axis)[::-1])
+        )
         crop = min(int(empty), (geometry.size - inner) // 2)
         truth = truth[crop : geometry.size - crop, crop : geometry.size - crop]
         return Trial(Projector(replace(geometry, size=len(truth))), sinogram / np.float32(full.level), truth, pitch)

@@ -35,8 +35,14 @@ def _fonts() -> list[list[Icon]]:
         raise ValueError("The icon fonts are missing: pip install 'napari-tomoangle[train]'.") from error
     fonts = []
     for font in (MDI7, FA6S, FA6R, FA6B):
-        names = {getattr(font, name).rpartition(".")[2]: name for name in sorted(vars(font), reverse=True) if name[:2] != "__"}
-        fonts.append([Icon(font.__font_file__, character, name.strip("_").split("_")[0]) for character, name in names.items()])
+        names = {
+            getattr(font, name).rpartition(".")[2]: name
+            for name in sorted(vars(font), reverse=True)
+            if name[:2] != "__"
+        }
+        fonts.append(
+            [Icon(font.__font_file__, character, name.strip("_").split("_")[0]) for character, name in names.items()]
+        )
     return fonts
 
 

@@ -66,7 +66,12 @@ def finetune(
         raise ValueError("There are no examples to fine-tune on.")
     if task == "selector" and any(isinstance(example, Scan) for example in objects):
         raise ValueError("The selector is fine-tuned on blueprints (images of objects), not on scans.")
-    settings = {"task": f"finetune {task}", "examples": _fingerprint(objects), "weights": weights and Path(weights).name, **asdict(schedule)}
+    settings = {
+        "task": f"finetune {task}",
+        "examples": _fingerprint(objects),
+        "weights": weights and Path(weights).name,
+        **asdict(schedule),
+    }
     saved_run(output, settings)
 
     shuffled = [objects[index] for index in np.random.default_rng(seed).permutation(len(objects))]
@@ -83,17 +88,25 @@ def _examples(source: Any) -> list[Example]:
     if isinstance(source, str | Path):
         path = Path(source).expanduser()
         if path.is_dir() and path.suffix != ".zarr":
-            files = [file for file in sorted(path.iterdir()) if file.suffix.lower() in SUFFIXES and not file.name.startswith(".")]
+            files = [
+                file
+                for file in sorted(path.iterdir())
+                if file.suffix.lower() in SUFFIXES and not file.name.startswith(".")
+            ]
             angle_files = {beside.name for file in files for beside in angle_files_beside(file)}
             return [example for file in files if file.name not in angle_files for example in _examples(file)]
-        is_image = path.suffix.lower() in (*TIFF_SUFFIXES, ".png", ".npy") and not (path.exists() and angle_files_beside(path))
+        is_image = path.suffix.lower() in (*TIFF_SUFFIXES, ".png", ".npy") and not (
+            path.exists() and angle_files_beside(path)
+        )
         source = read_image(path) if is_image else read_scan(path)
     if not isinstance(source, Scan):
         images = np.asarray(source)
         return [as_object(image) for image in (images if images.ndim == 3 and images.shape[2] > 4 else [images])]
     scan = prepare_scan(source)
     if scan.angles is None:
-        raise ValueError("A scan can be fine-tuned on only with its angles; put an angle file of the same name beside it.")
+        raise ValueError(
+            "A scan can be fine-tuned on only with its angles; put an angle file of the same name beside it."
+        )
     views = slice(None) if scan.fit is None else scan.fit.inliers
     sinogram, angles = fullest_row(scan.projections)[views], scan.angles[views]
     centre = estimate_centre(sinogram, angles) if scan.fit is None else scan.fit.centre
@@ -106,7 +119,14 @@ def _fingerprint(objects: Sequence[Example]) -> str:
     return hashlib.sha256(b"".join(hashlib.sha256(array.tobytes()).digest() for array in arrays)).hexdigest()[:16]
 
 
-def _pae_task(weights: str | Path | None, training: list[Example], validation: list[Example], count: int, seed: int, progress: Progress) -> Task:
+def _pae_task(
+    weights: str | Path | None,
+    training: list[Example],
+    validation: list[Example],
+    count: int,
+    seed: int,
+    progress: Progress,
+) -> Task:
     network = AngleEstimator.load(weights)
 
     def bank(examples: list[Example], indices: range, augment: bool, progress: Progress) -> ViewBank:
@@ -120,14 +140,19 @@ def _pae_task(weights: str | Path | None, training: list[Example], validation: l
                 views, angles = example.projections[chosen], example.angles[chosen]
             else:
                 views, angles = random_views(family_member(example, rng) if augment else example, rng)
-            # Half the copies are framed as `infer_angles` frames views, and half stay as `pair_probabilities` gets them.
+            # Half the copies are framed as by `infer_angles`; half stay as `pair_probabilities` gets them.
             if augment and rng.random() < 0.5:
-                views = framed(views, (WIDTH - 1) / 2, reach(views, (WIDTH - 1) / 2, quiet_noise(views)) * rng.uniform(0.96, 1.04))
+                views = framed(
+                    views, (WIDTH - 1) / 2, reach(views, (WIDTH - 1) / 2, quiet_noise(views)) * rng.uniform(0.96, 1.04)
+                )
             return views, angles
 
         return ViewBank.build(make, indices, progress)
 
-    banks = bank(training, range(count), True, progress), bank(validation, range(count, count + 5 * len(validation)), False, silent)
+    banks = (
+        bank(training, range(count), True, progress),
+        bank(validation, range(count, count + 5 * len(validation)), False, silent),
+    )
     return PaeTask(network, PairData(*banks, noisy_references=0.5))
 
 
@@ -137,7 +162,9 @@ def _within_field(image: np.ndarray) -> np.ndarray:
     return resized(np.pad(image, max(0, int(np.ceil(radius - len(image) / 2 - 0.5)))), WIDTH)
 
 
-def _selector_task(weights: str | Path | None, training: list[Any], validation: list[Any], count: int, seed: int, progress: Progress) -> Task:
+def _selector_task(
+    weights: str | Path | None, training: list[Any], validation: list[Any], count: int, seed: int, progress: Progress
+) -> Task:
     network = Selector.load(weights)
 
     def turned(images: list[np.ndarray], first: int) -> Any:
@@ -145,7 +172,9 @@ def _selector_task(weights: str | Path | None, training: list[Any], validation: 
 
         def make(index: int) -> np.ndarray:
             rng = np.random.default_rng([seed, first + index])
-            image = ndimage.rotate(family_member(fitted[index % len(fitted)], rng), rng.uniform(0, 360), reshape=False, order=1)
+            image = ndimage.rotate(
+                family_member(fitted[index % len(fitted)], rng), rng.uniform(0, 360), reshape=False, order=1
+            )
             return resized(image, SIZE) > 0.5
 
         return make

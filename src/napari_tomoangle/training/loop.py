@@ -25,8 +25,8 @@ class Task(Protocol):
     @property
     def network(self) -> Network: ...
 
-    def loss(self, rng: np.random.Generator, batch: int) -> torch.Tensor:
-        """The loss on one random batch."""
+    def loss(self, rng: np.random.Generator, batch: int, done: float) -> torch.Tensor:
+        """The loss on one random batch, when a share ``done`` of the run has passed."""
 
     def validate(self) -> dict[str, float]:
         """Named errors on held-out data."""
@@ -95,7 +95,7 @@ def _step(task: Task, schedule: Schedule, step: int, optimisers: list[torch.opti
     network = task.network.train()
     network.zero_grad()
     with seeded(int(rng.integers(2**62))), mixed_precision(network.device):
-        loss = task.loss(rng, schedule.batch)
+        loss = task.loss(rng, schedule.batch, step / schedule.steps)
     if not loss.isfinite():
         raise ValueError(f"The loss stopped being finite at step {step}; lower the learning rate.")
     loss.backward()

@@ -36,7 +36,7 @@ class MpmTask:
     mask_ratio: float
     other_ratios: float
 
-    def loss(self, rng: np.random.Generator, batch: int) -> torch.Tensor:
+    def loss(self, rng: np.random.Generator, batch: int, done: float) -> torch.Tensor:
         ratio = rng.random() if rng.random() < self.other_ratios else self.mask_ratio
         return self._squared_error(self.data.batch(rng, batch), ratio, rng)
 
@@ -58,7 +58,7 @@ class PaeTask:
     network: AngleEstimator
     data: PairData
 
-    def loss(self, rng: np.random.Generator, batch: int) -> torch.Tensor:
+    def loss(self, rng: np.random.Generator, batch: int, done: float) -> torch.Tensor:
         pairs = self.data.batch(rng, batch)
         distance = (np.linspace(0, 180, BINS, dtype=np.float32) - pairs.difference[:, None]) / LABEL_SIGMA
         # The cap keeps the tails of the labels out of the denormal range, where CPUs crawl.

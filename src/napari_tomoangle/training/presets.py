@@ -31,7 +31,9 @@ PAIR_PRESETS = {
         },
     ),
     "paper": PairPreset(
-        TransformerConfig(patch=2, width=192, heads=3, expansion=4, encoder_blocks=16, decoder_blocks=4, contrast=False),
+        TransformerConfig(
+            patch=2, width=192, heads=3, expansion=4, encoder_blocks=16, decoder_blocks=4, contrast=False
+        ),
         objects=100_000,
         noisy_references=0.0,
         other_mask_ratios=0.0,
@@ -59,6 +61,6 @@ class SelectorPreset:
 
 
 SELECTOR_PRESETS = {
-    "compact": SelectorPreset(SelectorConfig("circular", 32), 0.15, Schedule(4_000, 32, 3e-3, "muon")),
+    "compact": SelectorPreset(SelectorConfig("circular", 32), 0.15, Schedule(4_000, 16, 2e-3, "muon")),
     "paper": SelectorPreset(SelectorConfig("paper", 16), 0.15, Schedule(4_000, 32, 1e-3, "adam")),
 }

@@ -61,7 +61,13 @@ def train(
     schedule = SELECTOR_PRESETS[preset].schedule if task == "selector" else PAIR_PRESETS[preset].schedules[task]
     schedule = adjusted(schedule, steps, batch, learning_rate, seed)
     particular: dict[str, Any] = {"mpm": {"mask_ratio": mask_ratio}, "selector": {"test_fold": test_fold}}
-    settings = {"task": task, "preset": preset, "weights": weights and Path(weights).name, **asdict(schedule), **particular.get(task, {})}
+    settings = {
+        "task": task,
+        "preset": preset,
+        "weights": weights and Path(weights).name,
+        **asdict(schedule),
+        **particular.get(task, {}),
+    }
     saved_run(output, settings)
     preparing = portion(progress, 0, DATA_SHARE)
     if task == "selector":
@@ -79,13 +85,17 @@ def checked_checkpoint_path(output: str | Path, *inputs: str | Path | None) -> P
     return output
 
 
-def adjusted(schedule: Schedule, steps: int | None, batch: int | None, learning_rate: float | None, seed: int) -> Schedule:
+def adjusted(
+    schedule: Schedule, steps: int | None, batch: int | None, learning_rate: float | None, seed: int
+) -> Schedule:
     """The preset's schedule with the user's choices."""
     return replace(
         schedule,
         steps=schedule.steps if steps is None else check_count("steps", steps, 1),
         batch=schedule.batch if batch is None else check_count("batch", batch, 2),
-        learning_rate=schedule.learning_rate if learning_rate is None else check_range("learning_rate", learning_rate, 1e-9, 1),
+        learning_rate=schedule.learning_rate
+        if learning_rate is None
+        else check_range("learning_rate", learning_rate, 1e-9, 1),
         seed=check_count("seed", seed, 0),
     )
 
@@ -126,7 +136,9 @@ def _selector_task(preset: SelectorPreset, schedule: Schedule, test_fold: int, p
 
         def make(index: int) -> np.ndarray:
             rng = np.random.default_rng([index, 2])
-            return render_icon(chosen[order[index]], rng, SIZE) if order[index] < len(chosen) else mixed(rng, SIZE) > 0.3
+            return (
+                render_icon(chosen[order[index]], rng, SIZE) if order[index] < len(chosen) else mixed(rng, SIZE) > 0.3
+            )
 
         return labelled(make, min(len(order), most), progress)
 

@@ -40,7 +40,14 @@ class LayerChoice(QComboBox):
 
     refreshed = Signal()
 
-    def __init__(self, viewer: ViewerModel, accepts: Callable[[Any], bool], tooltip: str, extra: tuple[str, ...] = (), follows: bool = True) -> None:
+    def __init__(
+        self,
+        viewer: ViewerModel,
+        accepts: Callable[[Any], bool],
+        tooltip: str,
+        extra: tuple[str, ...] = (),
+        follows: bool = True,
+    ) -> None:
         super().__init__()
         self._viewer, self._accepts, self._extra, self._follows = viewer, accepts, extra, follows
         self.layers: list[Any] = []
@@ -141,7 +148,11 @@ def decided(box: ComboBox) -> bool | None:
 
 
 def device_choice() -> ComboBox:
-    return choice("Device", {name: name for name in ("auto", "cpu", "cuda", "mps")}, "Where networks run; auto takes a GPU if there is one")
+    return choice(
+        "Device",
+        {name: name for name in ("auto", "cpu", "cuda", "mps")},
+        "Where networks run; auto takes a GPU if there is one",
+    )
 
 
 def seed_box() -> SpinBox:
@@ -222,7 +233,9 @@ class Text(QLabel):
     def say(self, text: str, colour: str | None = None) -> None:
         """With a ``colour``, as a banner."""
         self.setText(text)
-        self.setStyleSheet(f"QLabel {{ background: {colour}; color: white; padding: 6px; border-radius: 3px; }}" if colour else "")
+        self.setStyleSheet(
+            f"QLabel {{ background: {colour}; color: white; padding: 6px; border-radius: 3px; }}" if colour else ""
+        )
         self.setVisible(bool(text))
 
 

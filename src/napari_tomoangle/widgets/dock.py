@@ -88,9 +88,10 @@ class Dock(QWidget):
                     widget.setVisible(visible)
 
     def folded(self, title: str, *rows: Row) -> QCollapsible:
-        fold = QCollapsible(title)
+        fold = QCollapsible(title, collapsedIcon="▶")
         fold.toggleButton().setToolTip(f"Show or hide: {title.lower()}")
-        fold.layout().setContentsMargins(0, 0, 0, 0)
+        if margins := fold.layout():
+            margins.setContentsMargins(0, 0, 0, 0)
         fold.addWidget(self.form(*rows))
         return fold
 
@@ -106,7 +107,12 @@ class Dock(QWidget):
                 self.body.addWidget(part)
         self.body.addStretch(1)
 
-    def start(self, work: Callable[[Progress], Any], done: Callable[[Any], None], previews: Callable[[list[Any]], None] | None = None) -> None:
+    def start(
+        self,
+        work: Callable[[Progress], Any],
+        done: Callable[[Any], None],
+        previews: Callable[[list[Any]], None] | None = None,
+    ) -> None:
         self.message.say("")
         self.runner.start(work, done, previews)
 

@@ -20,7 +20,9 @@ def read_layers(paths: str | list[str], **options: Any) -> list[LayerData]:
     layers = []
     for path in map(Path, [paths] if isinstance(paths, str) else paths):
         scan = ta.read_scan(path, **options)
-        layers.append((scan.projections, {"name": path.stem, "rgb": False, "metadata": tagged(scan, path=path)}, "image"))
+        layers.append(
+            (scan.projections, {"name": path.stem, "rgb": False, "metadata": tagged(scan, path=path)}, "image")
+        )
     return layers
 
 

@@ -43,19 +43,41 @@ class InferWidget(Dock):
         self.result: Inference | None = None
         self._slice: SliceLayer | None = None
         self._truth: np.ndarray | None = None
-        self.source = controls.LayerChoice(viewer, controls.is_sinogram, "A sinogram (view, column) or a stack (view, row, column)")
+        self.source = controls.LayerChoice(
+            viewer, controls.is_sinogram, "A sinogram (view, column) or a stack (view, row, column)"
+        )
         methods = {"joint refinement": "joint", "network (PAE) alone": "pae"}
-        self.method = controls.choice("Method", methods, "Joint refinement fits all views together, and is far more accurate")
-        self.reference = SpinBox(label="Reference view", min=-1, max=10**7, value=-1, tooltip="Compare all views with this one, as in the paper")
+        self.method = controls.choice(
+            "Method", methods, "Joint refinement fits all views together, and is far more accurate"
+        )
+        self.reference = SpinBox(
+            label="Reference view",
+            min=-1,
+            max=10**7,
+            value=-1,
+            tooltip="Compare all views with this one, as in the paper",
+        )
         self.reference.native.setSpecialValueText("several")
         self.centre = controls.CentreBox()
         self.ordered = controls.detected("In order", "Whether the views are in the order of acquisition")
-        self.weights, self.device, self.seed = controls.WeightsChoice("pae"), controls.device_choice(), controls.seed_box()
-        self.run_button = controls.button("Infer angles", "Find the angles and, if they can be trusted, the slice", self.run)
-        self.slice_button = controls.button("Reconstruct", "Make the slice from these angles, as a new layer", self.reconstruct, False)
-        self.save_button = controls.button("Save angles…", "Write the angles, the axis and the verdict to a CSV file", self.save, False)
+        self.weights, self.device, self.seed = (
+            controls.WeightsChoice("pae"),
+            controls.device_choice(),
+            controls.seed_box(),
+        )
+        self.run_button = controls.button(
+            "Infer angles", "Find the angles and, if they can be trusted, the slice", self.run
+        )
+        self.slice_button = controls.button(
+            "Reconstruct", "Make the slice from these angles, as a new layer", self.reconstruct, False
+        )
+        self.save_button = controls.button(
+            "Save angles…", "Write the angles, the axis and the verdict to a CSV file", self.save, False
+        )
         self.verdict = controls.Text("Whether the angles can be trusted")
-        self.figures = controls.Text("The angles are fixed only up to one rotation and one mirror, which errors do not count")
+        self.figures = controls.Text(
+            "The angles are fixed only up to one rotation and one mirror, which errors do not count"
+        )
         self.plot, self.legend = AnglePlot(), QLabel()
         self.legend.setWordWrap(True)
         self.distribution = Plot("angle (°)", "probability", "How probable each angle is for the clicked view", 110)
@@ -71,7 +93,9 @@ class InferWidget(Dock):
             self.figures,
             self.message,
             [self.slice_button, self.save_button],
-            self.folded("Expert settings", self.centre, self.ordered, ("Weights", self.weights), self.device, self.seed),
+            self.folded(
+                "Expert settings", self.centre, self.ordered, ("Weights", self.weights), self.device, self.seed
+            ),
             self.folded("Input", *self.inputs.fields),
         )
         self.distribution.hide()
@@ -86,7 +110,12 @@ class InferWidget(Dock):
         source, options = Snapshot.of(self.source.layer), self.inputs.settings()
         reference = self.reference.value if self.method.value == "pae" and self.reference.value >= 0 else None
         arguments = (self.method.value, self.centre.setting, controls.decided(self.ordered))
-        settings = {"reference": reference, "weights": self.weights.path, "device": self.device.value, "seed": self.seed.value}
+        settings = {
+            "reference": reference,
+            "weights": self.weights.path,
+            "device": self.device.value,
+            "seed": self.seed.value,
+        }
 
         def work(progress: Progress) -> Inference:
             from ..devices import choose_device
@@ -97,7 +126,9 @@ class InferWidget(Dock):
             fit = ta.infer_angles(scan, *arguments, progress=progress, **settings)
             scan, order = replace(scan, angles=fit.angles, fit=fit, notes=fit.notes), np.argsort(fit.angles)
             order = order[fit.inliers[order]]
-            return Inference(source, scan, fit, truth, scan.of_views(order), order, choose_device(settings["device"]).type)
+            return Inference(
+                source, scan, fit, truth, scan.of_views(order), order, choose_device(settings["device"]).type
+            )
 
         self.result = None
         for part in (self.verdict, self.figures, self.distribution):
@@ -108,9 +139,12 @@ class InferWidget(Dock):
     def reconstruct(self) -> None:
         assert self.result is not None
         scan, source = self.result.scan, self.result.source
-        name = f"{source.name} {'slice' if scan.projections.ndim == 2 else 'volume'}{'' if self.result.fit.reliable else ' (doubtful)'}"
+        kind = "slice" if scan.projections.ndim == 2 else "volume"
+        name = f"{source.name} {kind}{'' if self.result.fit.reliable else ' (doubtful)'}"
         self._slice = SliceLayer(self.viewer, source, scan, name)
-        self.runner.start(lambda progress: Slice.of(scan, progress, trusted=True), self._slice.show, self._slice.preview)
+        self.runner.start(
+            lambda progress: Slice.of(scan, progress, trusted=True), self._slice.show, self._slice.preview
+        )
 
     @guarded
     def save(self) -> None:
@@ -140,24 +174,38 @@ class InferWidget(Dock):
 
     def _finished(self, result: Inference) -> None:
         self.result, fit, truth = result, result.fit, result.truth
-        self.verdict.say(f"{'Reliable' if fit.reliable else 'NOT RELIABLE'}. {fit.reason}", GREEN if fit.reliable else RED)
+        self.verdict.say(
+            f"{'Reliable' if fit.reliable else 'NOT RELIABLE'}. {fit.reason}", GREEN if fit.reliable else RED
+        )
         self.plot.reset(truth is not None)
         if fit.pae_angles is not None:
             self.plot.show_angles(self.plot.first, fit.pae_angles, truth)
         self.plot.show_angles(self.plot.points, np.where(fit.inliers, fit.angles, np.nan), truth, fit.uncertainty)
         names = [*(f"&lt;{step:g}°" for step in UNCERTAINTY_STEPS), "more"]
-        self.legend.setText(f"Uncertainty {key(*zip(UNCERTAINTY_COLOURS, names, strict=True))} &nbsp;{key((INK, 'network&nbsp;alone'))}")
+        self.legend.setText(
+            f"Uncertainty {key(*zip(UNCERTAINTY_COLOURS, names, strict=True))} &nbsp;{key((INK, 'network&nbsp;alone'))}"
+        )
         error = "" if truth is None else f"Error: {ta.angle_error(fit.angles[fit.inliers], truth[fit.inliers])}.\n"
         self.figures.say(
             f"{error}Axis at column {fit.centre:.2f}. Network: {self.weights.currentText()}, on {result.device}.\n"
-            "Projections fix the slice only up to a rotation and a mirror; the Reconstruct widget can turn it."
+            "Rotation and mirror are arbitrary."
         )
         self.message.say(" ".join(fit.notes))
         self.centre.show_estimate(fit.centre)
         source = result.source
-        metadata = tagged(result.ordered, None if truth is None else truth[result.order]) | {INFERENCE: (source.identity, fit)}
+        metadata = tagged(result.ordered, None if truth is None else truth[result.order]) | {
+            INFERENCE: (source.identity, fit)
+        }
         geometry = source.geometry(source.axes(result.scan))
-        add_result(self.viewer, result.ordered.projections, "image", ("sorted", source.identity), name=f"{source.name} sorted", metadata=metadata, **geometry)
+        add_result(
+            self.viewer,
+            result.ordered.projections,
+            "image",
+            ("sorted", source.identity),
+            name=f"{source.name} sorted",
+            metadata=metadata,
+            **geometry,
+        )
         self._update_controls()
         if fit.reliable:
             self.reconstruct()
@@ -172,7 +220,9 @@ class InferWidget(Dock):
         self.run_button.setEnabled(idle)
         self.save_button.setEnabled(self.result is not None)
         self.slice_button.setEnabled(idle and self.result is not None)
-        self.slice_button.setText("Reconstruct anyway" if self.result and not self.result.fit.reliable else "Reconstruct")
+        self.slice_button.setText(
+            "Reconstruct anyway" if self.result and not self.result.fit.reliable else "Reconstruct"
+        )
 
 
 def _scan_even_if_its_angles_are_broken(source: Snapshot, options: dict[str, Any]) -> Scan:

@@ -66,7 +66,12 @@ class Runner(QWidget):
     def busy(self) -> bool:
         return bool(self._current)
 
-    def start(self, work: Callable[[Progress], Any], done: Callable[[Any], None], previews: Callable[[list[Any]], None] | None = None) -> None:
+    def start(
+        self,
+        work: Callable[[Progress], Any],
+        done: Callable[[Any], None],
+        previews: Callable[[list[Any]], None] | None = None,
+    ) -> None:
         """Run ``work(progress)`` on a thread in place of the present job, whose answer is dropped.
 
         ``done`` gets the result, and ``previews`` those that came since its last call, both on the GUI thread.
@@ -105,7 +110,9 @@ class Runner(QWidget):
         if cancelled or isinstance(job.error, Cancelled):
             self.stopped.emit("Cancelled.")
         elif job.error is not None:
-            message = str(job.error) if isinstance(job.error, ValueError) else f"{type(job.error).__name__}: {job.error}"
+            message = (
+                str(job.error) if isinstance(job.error, ValueError) else f"{type(job.error).__name__}: {job.error}"
+            )
             self.stopped.emit(message)
             show_error(message)
         else:

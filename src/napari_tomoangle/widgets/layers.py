@@ -36,13 +36,25 @@ class Snapshot:
     @classmethod
     def of(cls, layer: Any) -> "Snapshot":
         if layer is None:
-            raise ValueError("Choose a layer first: drop a file here or on the viewer, or open a sample from the File menu.")
+            raise ValueError(
+                "Choose a layer first: drop a file here or on the viewer, or open a sample from the File menu."
+            )
         if getattr(layer, "rgb", False):
             raise ValueError(f"The layer {layer.name!r} is in colour (RGB); convert it to grey values first.")
         tag = layer.metadata.get(KEY)
         path = tag.path if tag is not None else layer.source.path and Path(layer.source.path)
         data = layer.data[0] if layer.multiscale else layer.data
-        return cls(data, layer.name, layer.unique_id, tuple(layer.scale), tuple(layer.translate), tuple(layer.units), tag, path or None, isinstance(layer, Labels))
+        return cls(
+            data,
+            layer.name,
+            layer.unique_id,
+            tuple(layer.scale),
+            tuple(layer.translate),
+            tuple(layer.units),
+            tag,
+            path or None,
+            isinstance(layer, Labels),
+        )
 
     def scan(self, options: dict[str, Any], angles: Any = None) -> Scan:
         """The prepared scan. ``options`` are `read_scan`'s, and hold only what the user has set."""
@@ -64,7 +76,7 @@ class Snapshot:
             options["angle_unit"] = "degrees"
         return ta.prepare_scan(Scan(self.data, notes=tuple(notes)), angles, **options)
 
-    def true_angles(self, scan: Scan) -> np.ndarray | None:
+    def true_angles(self, scan: Scan | Tag) -> np.ndarray | None:
         """The angles to judge an inference by: known ones, not an earlier inference's."""
         if self.tag is not None and self.tag.true_angles is not None:
             return self.tag.true_angles
@@ -97,7 +109,9 @@ def add_result(viewer: ViewerModel, data: Any, kind: str, role: Any, **attribute
         step = attributes.get("scale", [1])[-1]
         translate[-1] = max(layer.extent.world[1, -1] for layer in viewer.layers) + 0.08 * data.shape[-1] * step
     attributes["metadata"] = attributes.get("metadata", {}) | {ROLE: role}
-    layer = viewer.add_layer(Layer.create(data, {"translate": translate, **attributes} | ({"rgb": False} if kind == "image" else {}), kind))
+    layer = viewer.add_layer(
+        Layer.create(data, {"translate": translate, **attributes} | ({"rgb": False} if kind == "image" else {}), kind)
+    )
     if data.ndim == 3:  # the slider may stand outside the new volume, which would be invisible then
         viewer.dims.set_point(viewer.dims.ndim - 3, len(data) // 2 * layer.scale[0])
     if not same:
@@ -131,11 +145,11 @@ def mark_views(viewer: ViewerModel, name: str, views: np.ndarray, source: Snapsh
         return
     lines = np.zeros((len(views), 2, 2))
     lines[:, 0, axis], lines[:, 0, 1 - axis], lines[:, 1, 1 - axis] = views, -0.5, scan.width
-    draw_lines(viewer, name, lines, source, max(1.0, scan.views / 200))
+    draw_lines(viewer, name, lines, source, max(1.0, scan.views / 80))
 
 
 def mark_directions(viewer: ViewerModel, name: str, angles: np.ndarray, image: Snapshot) -> None:
     """Each view's central ray through an image."""
     shape, radians = np.array(image.data.shape[-2:]), np.deg2rad(angles)
     rays = shape.max() * np.stack([np.cos(radians), np.sin(radians)], 1)
-    draw_lines(viewer, name, np.stack([(shape - 1) / 2 - rays / 2, rays], 1), image, shape.max() / 200)
+    draw_lines(viewer, name, np.stack([(shape - 1) / 2 - rays / 2, rays], 1), image, shape.max() / 150)

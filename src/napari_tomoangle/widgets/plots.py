@@ -58,7 +58,9 @@ class AnglePlot(Plot):
     view_clicked = Signal(int)
 
     def __init__(self) -> None:
-        super().__init__("view", "estimated angle (°)", "One point per view; click one to see the view and its distribution", 230)
+        super().__init__(
+            "view", "estimated angle (°)", "One point per view; click one to see the view and its distribution", 230
+        )
         self.diagonal = self.line(INK)
         self.first = self.dots(INK, 4, "x")
         self.points = self.dots(BLUE, 4)
@@ -72,14 +74,18 @@ class AnglePlot(Plot):
         for item in (self.diagonal, self.first, self.points, self.ring):
             item.setData([], [])
 
-    def show_angles(self, item: Any, angles: np.ndarray, truth: np.ndarray | None, uncertainty: np.ndarray | None = None) -> None:
+    def show_angles(
+        self, item: Any, angles: np.ndarray, truth: np.ndarray | None, uncertainty: np.ndarray | None = None
+    ) -> None:
         """Views whose angle is NaN are left out."""
         from ..metrics import aligned
 
         views = np.flatnonzero(np.isfinite(angles))
         views = views[:: 1 + (len(views) - 1) // MOST_POINTS] if len(views) else views
         across, up = (views, angles[views]) if truth is None else (truth[views], aligned(angles[views], truth[views]))
-        brushes = {} if uncertainty is None else {"brush": self._brushes[np.digitize(uncertainty[views], UNCERTAINTY_STEPS)]}
+        brushes = (
+            {} if uncertainty is None else {"brush": self._brushes[np.digitize(uncertainty[views], UNCERTAINTY_STEPS)]}
+        )
         item.setData(across, up, data=views, **brushes)
         if truth is not None:
             self.diagonal.setData([truth.min(), truth.max()], [truth.min(), truth.max()])

@@ -36,31 +36,61 @@ class ReconstructWidget(Dock):
         self.last: _Run | None = None
         self.scores: dict[str, float] = {}
         self._scoring = self.quiet_runner()
-        self.source = controls.LayerChoice(viewer, controls.is_sinogram, "A sinogram (view, column) or a stack (view, row, column)")
-        origins = {"the layer's, else inferred": "layer", "the last inference": "inference", "a file": "file", "evenly over…": "even"}
+        self.source = controls.LayerChoice(
+            viewer, controls.is_sinogram, "A sinogram (view, column) or a stack (view, row, column)"
+        )
+        origins = {
+            "the layer's, else inferred": "layer",
+            "the last inference": "inference",
+            "a file": "file",
+            "evenly over…": "even",
+        }
         self.origin = controls.choice("Angles", origins, "Where the views' angles come from")
         self.file = FileEdit(label="Angle file", tooltip="One angle per view: CSV, text, TLT or NPY")
-        self.span = FloatSpinBox(label="Range (°)", min=1, max=36_000, value=180, tooltip="The views are even steps over this range")
-        self.end_included = CheckBox(text="last view at the range's end", tooltip="Tick if the last view is at the range's end, not one step before it")
+        self.span = FloatSpinBox(
+            label="Range (°)", min=1, max=36_000, value=180, tooltip="The views are even steps over this range"
+        )
+        self.end_included = CheckBox(
+            text="last view at the range's end",
+            tooltip="Tick if the last view is at the range's end, not one step before it",
+        )
         methods = {"SART": "sart", "FBP": "fbp", "INR": "inr", "plain SART": "plain-sart"}
-        self.method = controls.choice("Method", methods, "SART is the most accurate, FBP the fastest; the INR is the paper's network")
-        self.binary = CheckBox(text="one material (binary)", tooltip="Gives a Labels layer, and far better slices from few views")
+        self.method = controls.choice(
+            "Method", methods, "SART is the most accurate, FBP the fastest; the INR is the paper's network"
+        )
+        self.binary = CheckBox(
+            text="one material (binary)", tooltip="Gives a Labels layer, and far better slices from few views"
+        )
         self.threshold = QLabeledDoubleSlider(Qt.Orientation.Horizontal)
         self.threshold.setRange(0.05, 0.95)
         self.threshold.setValue(0.5)
         self.threshold.setToolTip("The share of the material's value above which a pixel belongs to the object")
         self.centre = controls.CentreBox()
-        self.rotation = FloatSpinBox(label="Rotate (°)", min=-360, max=360, step=5, tooltip="Turn the slice anticlockwise")
+        self.rotation = FloatSpinBox(
+            label="Rotate (°)", min=-360, max=360, step=5, tooltip="Turn the slice anticlockwise"
+        )
         self.rotation.native.setKeyboardTracking(False)
         self.mirror = CheckBox(text="mirror", tooltip="Mirror the slice top to bottom")
-        self.truth = controls.LayerChoice(viewer, controls.is_object, "A layer with the true object, for PSNR, IoU and RME", ("none",), False)
-        self.pixels = controls.optional_count("Size", 2**15, "Pixels per side; auto is the truth's size, or the detector's width")
+        self.truth = controls.LayerChoice(
+            viewer, controls.is_object, "A layer with the true object, for PSNR, IoU and RME", ("none",), False
+        )
+        self.pixels = controls.optional_count(
+            "Size", 2**15, "Pixels per side; auto is the truth's size, or the detector's width"
+        )
         self.sweeps = controls.optional_count("Sweeps", 10**5, "SART's sweeps or the INR's steps; auto suits the data")
         self.device, self.seed = controls.device_choice(), controls.seed_box()
         self.run_button = controls.button("Reconstruct", "Make the slice as a new layer", self.run)
         self.figures = controls.Text("The slice against the truth layer")
         self.arrange(
-            self.form(("Sinogram", self.source), self.origin, self.file, self.span, self.end_included, self.method, self.binary),
+            self.form(
+                ("Sinogram", self.source),
+                self.origin,
+                self.file,
+                self.span,
+                self.end_included,
+                self.method,
+                self.binary,
+            ),
             self.run_button,
             self.runner,
             self.form(("Threshold", self.threshold), self.centre, self.rotation, self.mirror, ("Truth", self.truth)),
@@ -71,7 +101,13 @@ class ReconstructWidget(Dock):
         )
         for signal in (self.origin.changed, self.binary.changed, self.runner.busy_changed):
             signal.connect(self._update_controls)
-        for signal in (self.centre.column.changed, self.centre.auto.changed, self.rotation.changed, self.mirror.changed, self.truth.activated):
+        for signal in (
+            self.centre.column.changed,
+            self.centre.auto.changed,
+            self.rotation.changed,
+            self.mirror.changed,
+            self.truth.activated,
+        ):
             signal.connect(self.nudge)
         self.threshold.valueChanged.connect(self._show_threshold)
         self.runner.stopped.connect(self._drop_preview)
@@ -80,7 +116,10 @@ class ReconstructWidget(Dock):
     @guarded
     def run(self) -> None:
         source, options, origin = Snapshot.of(self.source.layer), self.inputs.settings(), self.origin.value
-        given = {"file": self.file.value, "inference": self._last_inference(source) if origin == "inference" else None}.get(origin)
+        given = {
+            "file": self.file.value,
+            "inference": self._last_inference(source) if origin == "inference" else None,
+        }.get(origin)
         span, end_included = self.span.value, self.end_included.value
         settings = {"centre": self.centre.setting, "device": self.device.value, "seed": self.seed.value}
 
@@ -91,13 +130,21 @@ class ReconstructWidget(Dock):
             if scan.angles is None:
                 fit = ta.infer_angles(scan, progress=progress, **settings)
                 if not fit.reliable:
-                    raise ValueError(f"The inferred angles are not reliable. {fit.reason} The Infer angles widget can go on all the same.")
-                return replace(scan, angles=fit.angles, fit=fit, notes=(*fit.notes, f"The angles were inferred. {fit.reason}"))
+                    raise ValueError(
+                        f"The inferred angles are not reliable. {fit.reason} Infer angles can go on regardless."
+                    )
+                return replace(
+                    scan, angles=fit.angles, fit=fit, notes=(*fit.notes, f"The angles were inferred. {fit.reason}")
+                )
             return scan
 
         def loaded(scan: Scan) -> None:
             doubt = " (doubtful)" if scan.fit and not scan.fit.reliable else ""
-            self.last = _Run(source, scan, SliceLayer(self.viewer, source, scan, f"{source.name} {self.method.current_choice}{doubt}"))
+            self.last = _Run(
+                source,
+                scan,
+                SliceLayer(self.viewer, source, scan, f"{source.name} {self.method.current_choice}{doubt}"),
+            )
             self.nudge()
 
         self.last = None
@@ -109,7 +156,8 @@ class ReconstructWidget(Dock):
         if (last := self.last) is None:
             return
         truth = self.truth.layer and Snapshot.of(self.truth.layer)
-        turn, true_angles = (self.rotation.value, self.mirror.value), last.source.tag and truth and last.source.true_angles(last.source.tag.scan(None))
+        turn, tag = (self.rotation.value, self.mirror.value), last.source.tag
+        true_angles = last.source.true_angles(tag) if tag and truth else None
         settings = {
             "method": self.method.value,
             "binary": self.binary.value,
@@ -153,7 +201,7 @@ class ReconstructWidget(Dock):
 
     @guarded
     def _score(self) -> None:
-        shown = self.last and self.last.target.shown
+        shown = self.last.target.shown if self.last else None
         if shown is None or self.truth.layer is None:
             self._scored({})
             return

@@ -9,14 +9,18 @@ from ..simulation.shapes import placed
 from .files import LayerData
 from .tags import squarish, tagged
 
+SAMPLE_SHAPE = ("porous", 5)  # kind and seed
+
 
 def sample_scan() -> ta.Scan:
-    return ta.simulate(ta.make_shape("porous", seed=5), views=600, snr=25, seed=1)
+    return ta.simulate(ta.make_shape(*SAMPLE_SHAPE), views=600, snr=25, seed=1)
 
 
 def shuffled_sinogram() -> list[LayerData]:
     scan = sample_scan()
-    return [(scan.projections, {"name": "shuffled sinogram", "scale": squarish(scan), "metadata": tagged(scan)}, "image")]
+    return [
+        (scan.projections, {"name": "shuffled sinogram", "scale": squarish(scan), "metadata": tagged(scan)}, "image")
+    ]
 
 
 def rolling_stack() -> list[LayerData]:

@@ -39,18 +39,32 @@ class SelectWidget(Dock):
     def __init__(self, viewer: ViewerModel) -> None:
         super().__init__(viewer)
         self.result: Selection | None = None
-        self.source = controls.LayerChoice(viewer, controls.is_picture, "A full scan of a binary object, or an image of it")
-        self.blueprint = CheckBox(text="it is an image of the object", tooltip="Tick for a blueprint or a mask; leave for a sinogram")
+        self.source = controls.LayerChoice(
+            viewer, controls.is_picture, "A full scan of a binary object, or an image of it"
+        )
+        self.blueprint = CheckBox(
+            text="it is an image of the object", tooltip="Tick for a blueprint or a mask; leave for a sinogram"
+        )
         self.count = SpinBox(label="Views", min=2, max=30, value=6, tooltip="How many views to choose")
         tip = "The CNN needs no reconstruction; the search tries views out, and does best"
         self.method = controls.choice("Method", {name: method for method, name in NAMES.items()}, tip)
-        self.centre, self.weights, self.device = controls.CentreBox(), controls.WeightsChoice("selector"), controls.device_choice()
-        self.run_button = controls.button("Select projections", "Choose the views, and compare the three methods", self.run)
-        self.save_button = controls.button("Save angles…", "Write the chosen views and their angles to a CSV file", self.save, False)
+        self.centre, self.weights, self.device = (
+            controls.CentreBox(),
+            controls.WeightsChoice("selector"),
+            controls.device_choice(),
+        )
+        self.run_button = controls.button(
+            "Select projections", "Choose the views, and compare the three methods", self.run
+        )
+        self.save_button = controls.button(
+            "Save angles…", "Write the chosen views and their angles to a CSV file", self.save, False
+        )
         self.plot = Plot("direction (°)", "CNN score", "How useful the CNN finds each direction")
         self.curve, self.chosen = self.plot.line(BLUE, 2), self.plot.dots(ORANGE, 10)
         self.table, self.listing = QLabel(), controls.Text("The chosen angles")
-        self.table.setToolTip("Wrong pixels per object pixel, against the blueprint or the thresholded full scan; lower is better")
+        self.table.setToolTip(
+            "Wrong pixels per object pixel, against the blueprint or the thresholded full scan; lower is better"
+        )
         self.arrange(
             self.form(("Layer", self.source), self.blueprint, self.count, self.method),
             self.run_button,
@@ -76,7 +90,9 @@ class SelectWidget(Dock):
 
         def work(progress: Progress) -> Selection:
             scan = None if blueprint else source.scan(options)
-            comparison = ta.compare_selections(scan or source.data, count, blueprint=blueprint, progress=progress, **settings)
+            comparison = ta.compare_selections(
+                scan or source.data, count, blueprint=blueprint, progress=progress, **settings
+            )
             choice = comparison.choices[method]
             if scan is None:
                 from ..images import as_mask
@@ -93,7 +109,9 @@ class SelectWidget(Dock):
         result = self.result
         if result is not None and (path := controls.save_as(self, f"{result.source.name}_chosen.csv")):
             choice = result.choice
-            write_angles(check_output(path, result.source.path), choice.angles, choice.indices, [f"method: {choice.method}"])
+            write_angles(
+                check_output(path, result.source.path), choice.angles, choice.indices, [f"method: {choice.method}"]
+            )
 
     def open_files(self, paths: list[Path]) -> None:
         if self.blueprint.value:
@@ -113,9 +131,16 @@ class SelectWidget(Dock):
         self.curve.setData(directions[order], scores[order])
         self.chosen.setData(directions[choice.indices], scores[choice.indices])
         rows: list[Any] = [("Method", "RME", "RME, plain SART")]
-        rows += [(name, f"{comparison.errors[method]:.3f}", f"{comparison.plain_errors[method]:.3f}") for method, name in NAMES.items()]
-        cells = ("".join(f"<td>{'<b>' * (row[0] == NAMES[choice.method])}{cell}</b></td>" for cell in row) for row in rows)
-        self.table.setText(f'<table cellspacing="0" cellpadding="3" width="100%">{"".join(f"<tr>{row}</tr>" for row in cells)}</table>')
+        rows += [
+            (name, f"{comparison.errors[method]:.3f}", f"{comparison.plain_errors[method]:.3f}")
+            for method, name in NAMES.items()
+        ]
+        cells = (
+            "".join(f"<td>{'<b>' * (row[0] == NAMES[choice.method])}{cell}</b></td>" for cell in row) for row in rows
+        )
+        self.table.setText(
+            f'<table cellspacing="0" cellpadding="3" width="100%">{"".join(f"<tr>{row}</tr>" for row in cells)}</table>'
+        )
         self.listing.say("Chosen: " + ", ".join(f"{angle:.4g}°" for angle in choice.angles))
         self.message.say(" ".join(result.scan.notes))
         self.save_button.setEnabled(True)
@@ -126,11 +151,23 @@ class SelectWidget(Dock):
             geometry = source.geometry(source.axes(result.scan)[-1:] * 2)
             geometry["scale"] = [comparison.pitch * step for step in geometry["scale"]]
             mask = comparison.truth.astype(np.uint8)
-            image = Snapshot.of(add_result(self.viewer, mask, "labels", ("object", source.identity), name=f"{source.name} object", **geometry))
+            image = Snapshot.of(
+                add_result(
+                    self.viewer, mask, "labels", ("object", source.identity), name=f"{source.name} object", **geometry
+                )
+            )
         mark_directions(self.viewer, "chosen directions", choice.angles, image)
         subset = result.scan.of_views(choice.indices)
         geometry = source.geometry([-1, -1] if result.blueprint else source.axes(result.scan))
         if subset.projections.ndim == 2:  # a few rows would be a mere line
             geometry["scale"] = [geometry["scale"][-1] * ratio for ratio in squarish(subset)]
         name = f"{source.name} {subset.views} views"
-        add_result(self.viewer, subset.projections, "image", ("subset", source.identity), name=name, metadata=tagged(subset), **geometry)
+        add_result(
+            self.viewer,
+            subset.projections,
+            "image",
+            ("subset", source.identity),
+            name=name,
+            metadata=tagged(subset),
+            **geometry,
+        )

@@ -51,20 +51,28 @@ class SimulateWidget(Dock):
         self.simulation: Simulation | None = None
         self.layer: Any = None
         self.noising, self.masking = self.quiet_runner(), self.quiet_runner()
-        self.source = controls.LayerChoice(viewer, controls.is_object, "An image or labels layer, or a generated shape", tuple(GENERATED))
+        self.source = controls.LayerChoice(
+            viewer, controls.is_object, "An image or labels layer, or a generated shape", tuple(GENERATED)
+        )
         self.views = SpinBox(label="Views", min=2, max=10**6, value=1000, tooltip="How many projections")
-        self.span = FloatSpinBox(label="Range (°)", min=1, max=3600, value=360, tooltip="The angles lie between 0 and this")
+        self.span = FloatSpinBox(
+            label="Range (°)", min=1, max=3600, value=360, tooltip="The angles lie between 0 and this"
+        )
         self.shuffled = CheckBox(text="random angles", value=True, tooltip="Untick for even steps in order")
         self.seed = controls.seed_box()
         self.snr = _slider(0, NO_NOISE, 20, f"Signal-to-noise ratio; at {NO_NOISE} no noise is added")
         self.mask_ratio = _slider(0, 100, 75, "How much of the target view is hidden from the MPM model")
-        self.target = SpinBox(label="Target view", max=1, value=1, tooltip="The view to mask and restore; view 0 is the reference")
+        self.target = SpinBox(
+            label="Target view", max=1, value=1, tooltip="The view to mask and restore; view 0 is the reference"
+        )
         self.weights = controls.WeightsChoice("mpm")
         self.run_button = controls.button("Simulate", "Project the object into a new sinogram layer", self.run)
         self.plot = Plot("detector column", "line integral", "Masked projection modelling on one pair of views", 200)
         self.reference_curve, self.true_curve = self.plot.line(INK), self.plot.line(GREEN, 2)
         self.visible_dots, self.restored_curve = self.plot.dots(ORANGE, 5), self.plot.line(BLUE, 2)
-        legend = QLabel(key((INK, "reference"), (GREEN, "true&nbsp;target"), (ORANGE, "noisy,&nbsp;unmasked"), (BLUE, "restored")))
+        legend = QLabel(
+            key((INK, "reference"), (GREEN, "true&nbsp;target"), (ORANGE, "noisy,&nbsp;unmasked"), (BLUE, "restored"))
+        )
         legend.setWordWrap(True)
         self.arrange(
             self.form(("Object", self.source), self.views, self.span, self.shuffled, self.seed),
@@ -85,20 +93,37 @@ class SimulateWidget(Dock):
     def run(self) -> None:
         source = self.source.layer and Snapshot.of(self.source.layer)
         kind, seed, snr = GENERATED.get(self.source.currentText(), ""), self.seed.value, self.snr.value()
-        settings = {"views": self.views.value, "span": self.span.value, "shuffled": self.shuffled.value, "seed": seed}
+        settings: dict[str, Any] = {
+            "views": self.views.value,
+            "span": self.span.value,
+            "shuffled": self.shuffled.value,
+            "seed": seed,
+        }
 
         def work(_: Progress) -> tuple[Simulation, Scan]:
             image = ta.make_shape(kind, seed) if source is None else np.asarray(source.data)
-            simulation = Simulation(image, ta.simulate(image > 0 if source and source.is_labels else image, **settings), seed)
+            simulation = Simulation(
+                image, ta.simulate(image > 0 if source and source.is_labels else image, **settings), seed
+            )
             return simulation, simulation.noisy(snr)
 
         def finished(result: tuple[Simulation, Scan]) -> None:
             self.simulation, scan = result
-            origin = source or Snapshot.of(add_result(self.viewer, self.simulation.image, "image", "generated", name=kind))
+            origin = source or Snapshot.of(
+                add_result(self.viewer, self.simulation.image, "image", "generated", name=kind)
+            )
             geometry = origin.geometry([-1, -1] if scan.projections.ndim == 2 else [0, 0, -1])
             geometry["scale"] = np.multiply(geometry["scale"], squarish(scan))
             role = (SIMULATED, source and source.identity)
-            self.layer = add_result(self.viewer, scan.projections, "image", role, name=f"{origin.name} sinogram", metadata=tagged(scan), **geometry)
+            self.layer = add_result(
+                self.viewer,
+                scan.projections,
+                "image",
+                role,
+                name=f"{origin.name} sinogram",
+                metadata=tagged(scan),
+                **geometry,
+            )
             self.target.max = scan.views - 1
             self._restore()
 
@@ -123,7 +148,12 @@ class SimulateWidget(Dock):
     def _restore(self, *_: Any) -> None:
         if self.simulation is None or not present(self.viewer, self.layer):
             return
-        view, ratio, weights, seed = self.target.value, self.mask_ratio.value() / 100, self.weights.path, self.simulation.seed
+        view, ratio, weights, seed = (
+            self.target.value,
+            self.mask_ratio.value() / 100,
+            self.weights.path,
+            self.simulation.seed,
+        )
         clean = self.simulation.clean.projections
         row = () if clean.ndim == 2 else (clean.shape[1] // 2,)
         reference, truth, target = clean[0, *row], clean[view, *row], np.array(self.layer.data[view, *row])

@@ -26,7 +26,9 @@ class Slice:
         from ..api import reconstruct_in_detail
 
         found = reconstruct_in_detail(scan, progress=progress, **settings)
-        return cls(found, _limits(np.asarray(found.image if found.image.ndim == 2 else found.image[len(found.image) // 2])))
+        return cls(
+            found, _limits(np.asarray(found.image if found.image.ndim == 2 else found.image[len(found.image) // 2]))
+        )
 
 
 def _limits(image: np.ndarray) -> tuple[float, float]:
@@ -46,7 +48,11 @@ class SliceLayer:
 
     def preview(self, images: list[np.ndarray]) -> None:
         # Once there is a slice, or the user has deleted the preview, previews would only flicker.
-        if self.shown is None and len(self._geometry["scale"]) == 2 and (self.layer is None or present(self._viewer, self.layer)):
+        if (
+            self.shown is None
+            and len(self._geometry["scale"]) == 2
+            and (self.layer is None or present(self._viewer, self.layer))
+        ):
             self._put(images[-1], "image", _limits(images[-1]))
 
     def show(self, result: Slice, threshold: float = 0.5) -> None:
@@ -69,7 +75,10 @@ class SliceLayer:
                 old.contrast_limits_range = old.contrast_limits = limits
             return
         shading = {"opacity": 1.0} if limits is None else {"contrast_limits": limits}
-        self.layer, self._kind = add_result(self._viewer, data, kind, self._role, name=self._name, **self._geometry, **shading), kind
+        self.layer, self._kind = (
+            add_result(self._viewer, data, kind, self._role, name=self._name, **self._geometry, **shading),
+            kind,
+        )
         if old is not None:  # only now: emptying the viewer before adding a layer can crash napari
             self._viewer.layers.remove(old)
             self.layer.name = self._name

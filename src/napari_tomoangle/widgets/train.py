@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from magicgui.types import FileDialogMode
 from magicgui.widgets import FileEdit, FloatSpinBox, LineEdit
 from napari.components import ViewerModel
 from qtpy.QtWidgets import QAbstractItemView, QListWidget
@@ -35,7 +36,9 @@ class TrainWidget(Dock):
         super().__init__(viewer)
         self.result: TrainingResult | None = None
         self._steps: list[Step] = []
-        self.job = controls.choice("Task", {name: name for name in JOBS}, "Fine-tuning adapts a network to your objects in minutes")
+        self.job = controls.choice(
+            "Task", {name: name for name in JOBS}, "Fine-tuning adapts a network to your objects in minutes"
+        )
         self._candidates = controls.LayerChoice(viewer, controls.is_picture, "Layers", follows=False)
         self._candidates.setParent(self)
         self._candidates.hide()
@@ -43,12 +46,23 @@ class TrainWidget(Dock):
         self.layers.setToolTip("Images or masks of your kind of object, or sinograms with known angles; click to pick")
         self.layers.setSelectionMode(QAbstractItemView.SelectionMode.MultiSelection)
         self.layers.setFixedHeight(80)
-        self.folder = FileEdit(label="Folder", mode="d", nullable=True, tooltip="A folder of such examples; you can drop it here")
-        self.title = LineEdit(label="Name", value="my-weights", tooltip=f"The weights are kept under this name in {user_weights_folder()}")
+        self.folder = FileEdit(
+            label="Folder",
+            mode=FileDialogMode.EXISTING_DIRECTORY,
+            nullable=True,
+            tooltip="A folder of such examples; you can drop it here",
+        )
+        self.title = LineEdit(
+            label="Name", value="my-weights", tooltip=f"The weights are kept under this name in {user_weights_folder()}"
+        )
         self.steps = controls.optional_count("Steps", 10**8, "Training steps; auto is the preset's")
-        self.preset = controls.choice("Preset", {"compact": "compact", "paper": "paper"}, "The paper's networks want a GPU")
+        self.preset = controls.choice(
+            "Preset", {"compact": "compact", "paper": "paper"}, "The paper's networks want a GPU"
+        )
         self.weights = controls.WeightsChoice("pae")
-        self.mask_ratio = FloatSpinBox(label="Mask ratio", max=1, value=0.75, step=0.05, tooltip="The share of the target that MPM hides")
+        self.mask_ratio = FloatSpinBox(
+            label="Mask ratio", max=1, value=0.75, step=0.05, tooltip="The share of the target that MPM hides"
+        )
         self.batch = controls.optional_count("Batch", 10**5, "Examples per step; auto is the preset's")
         self.device, self.seed = controls.device_choice(), controls.seed_box()
         self.run_button = controls.button("Train", "Train in the background; a cancelled run can be resumed", self.run)
@@ -62,7 +76,15 @@ class TrainWidget(Dock):
             self.plot,
             self.status,
             self.message,
-            self.folded("Expert settings", self.preset, ("Start from", self.weights), self.mask_ratio, self.batch, self.device, self.seed),
+            self.folded(
+                "Expert settings",
+                self.preset,
+                ("Start from", self.weights),
+                self.mask_ratio,
+                self.batch,
+                self.device,
+                self.seed,
+            ),
         )
         self._candidates.refreshed.connect(self._list_layers)
         self.job.changed.connect(self._show_job)
@@ -83,11 +105,20 @@ class TrainWidget(Dock):
             raise ValueError(f"The name {name!r} cannot be a file's name; use letters, digits, spaces and dashes.")
         if output.exists():
             raise ValueError(f"There are weights named {name!r} already; choose another name.")
-        picked = [Snapshot.of(self._candidates.layers[index.row()]) for index in self.layers.selectedIndexes()] if tuning else []
+        picked = (
+            [Snapshot.of(self._candidates.layers[index.row()]) for index in self.layers.selectedIndexes()]
+            if tuning
+            else []
+        )
         folders = [self.folder.value] if self.folder.line_edit.value.strip() else []
         if tuning and not picked + folders:
             raise ValueError("Pick one or more layers, or a folder, to fine-tune on.")
-        settings = {"steps": self.steps.value or None, "batch": self.batch.value or None, "device": self.device.value, "seed": self.seed.value}
+        settings = {
+            "steps": self.steps.value or None,
+            "batch": self.batch.value or None,
+            "device": self.device.value,
+            "seed": self.seed.value,
+        }
         settings["weights"] = self.weights.path if starts_from else None
         if not tuning:
             settings |= {"preset": self.preset.value, "mask_ratio": self.mask_ratio.value}
@@ -124,7 +155,13 @@ class TrainWidget(Dock):
     def _show_job(self) -> None:
         tuning, task, starts_from = JOBS[self.job.value]
         self.weights.show_kind(starts_from or "mpm")
-        shown = [(self.layers, tuning), (self.folder, tuning), (self.preset, not tuning), (self.weights, bool(starts_from)), (self.mask_ratio, task == "mpm")]
+        shown = [
+            (self.layers, tuning),
+            (self.folder, tuning),
+            (self.preset, not tuning),
+            (self.weights, bool(starts_from)),
+            (self.mask_ratio, task == "mpm"),
+        ]
         for field, visible in shown:
             self.show_row(field, visible)
 
@@ -138,7 +175,9 @@ class TrainWidget(Dock):
         self.curve.setData([step.number for step in shown], [step.loss for step in shown])
         validation = next((step.validation for step in reversed(self._steps) if step.validation), {})
         lines = [f"{name}: {value:.3g}" for name, value in validation.items()]
-        self.status.say("\n".join([f"Step {steps[-1].number}, {timedelta(seconds=round(steps[-1].seconds_left))} left", *lines]))
+        self.status.say(
+            "\n".join([f"Step {steps[-1].number}, {timedelta(seconds=round(steps[-1].seconds_left))} left", *lines])
+        )
 
     def _finished(self, result: TrainingResult) -> None:
         self.result = result

@@ -1,0 +1,163 @@
+"""Accuracy of the default angle inference, and of its verdict."""
+
+import numpy as np
+
+import napari_tomoangle as ta
+from napari_tomoangle.angles.joint import fit_jointly
+from napari_tomoangle.angles.views import condition
+from napari_tomoangle.metrics import aligned, alignment, iou, oracle_angles, psnr
+from napari_tomoangle.progress import silent
+from napari_tomoangle.simulation import add_noise, blob, field, noise_level
+
+from .cases import is_identifiable, make_case
+from .common import generator, in_processes, scans_folder, slashes, table
+
+SNRS = (5, 10, 20, 30)
+FAULTS = (
+    "none",
+    "axis anywhere in the middle half",
+    "views shifted by 2 px",
+    "centroid on the axis",
+    "object a quarter of the field",
+    "5 % blank, saturated or foreign",
+    "60° range",
+    "three clusters",
+    "in order, uneven speed, ½ to 4 turns",
+    "hardening, gain drift, stripes",
+    "width 16",
+    "width 4096",
+)
+HOPELESS = ("mirror symmetry", "rotational symmetry", "leaves the field", "every view of another object")
+
+
+def noisy_scan(number, snr, count=1000):
+    """A blob or a field, with angles at random over a half or a full turn."""
+    rng = generator(1, number)
+    image = (blob, field)[number % 2](rng)
+    angles = rng.uniform(0, (360, 180)[number // 2 % 2], count)
+    clean = ta.project(image, angles, 128)
+    return image, angles, add_noise(clean, snr, rng), noise_level(clean, snr)
+
+
+def in_true_frame(fit, angles):
+    sign, offset = alignment(fit.angles, angles)
+    return fit.turned(offset, sign < 0)
+
+
+def _against_oracle(number, snr):
+    image, angles, views, noise = noisy_scan(number, snr)
+    fit = ta.infer_angles(views, centre=63.5)
+    return ta.angle_error(fit.angles, angles).std, ta.angle_error(oracle_angles(views, image, noise), angles).std
+
+
+def noise():
+    errors = np.reshape(
+        in_processes(_against_oracle, [(number, snr) for snr in SNRS for number in range(24)]), (4, 24, 2)
+    )
+    ours, oracle = errors.mean(1).T
+    rows = [
+        ["The paper, on its own shapes", "14.15", "8.83", "5.31", "3.92"],
+        ["`infer_angles`", *ours],
+        ["Oracle", *oracle],
+        ["Ratio to the oracle", *(ours / oracle)],
+    ]
+    return table(["Error std (°)", *(f"{snr} dB" for snr in SNRS)], rows)
+
+
+def _slices(number):
+    image, angles, views, _ = noisy_scan(number, 10)
+    fit, scores = in_true_frame(ta.infer_angles(views, centre=63.5), angles), []
+    for method in ("sart", "inr", "fbp"):
+        found = ta.api.reconstruct_in_detail(ta.prepare_scan(views, fit), method, binary=True, trusted=True)
+        scores.append((psnr(found.image, image), iou(found.result(), image > 0.5)))
+    return scores
+
+
+def slices():
+    scores = np.mean(in_processes(_slices, [(number,) for number in range(12)]), 0)
+    return table(
+        ["Method", "PSNR (dB)", "IoU"],
+        [[name, f"{pair[0]:.1f}", f"{pair[1]:.3f}"] for name, pair in zip(("SART", "INR", "FBP"), scores, strict=True)],
+    )
+
+
+def measured():
+    if (folder := scans_folder()) is None:
+        return None
+    rows = []
+    for name in ("tooth.h5", "neutron_rods.tif", "disc_ta.npz", "disc_tb.npz", "hl60_cell.npz"):
+        scan, results = ta.read_scan(folder / name), []
+        angles = np.linspace(0, 360, scan.views) if scan.angles is None else scan.angles
+        for number in range(5):
+            rng = generator(2, number)
+            density = 2 + np.sin(np.deg2rad(2 * angles) + rng.uniform(0, 2 * np.pi))
+            views = rng.permutation(
+                rng.choice(scan.views, 2 * scan.views // 3, replace=False, p=density / density.sum())
+            )
+            fit = ta.infer_angles(scan.projections[views])
+            error = ta.angle_error(fit.angles, angles[views])
+            results.append((error.median, error.percentile_90, fit.centre, fit.reliable))
+        median, tail, centre, reliable = np.transpose(results)
+        rows.append(
+            [
+                f"`{name}`",
+                slashes([median.mean(), median.max()]),
+                slashes([tail.mean(), tail.max()]),
+                f"{centre.mean():.1f}",
+                f"{reliable.sum():.0f} of 5",
+            ]
+        )
+    return table(
+        ["Scan", "Median error (°), mean / worst", "90th percentile (°), mean / worst", "Axis", "Reliable"], rows
+    )
+
+
+def _judged(stream, fault, number, count=300, snr=30):
+    case = make_case(fault, number, generator(stream, number, sum(fault.encode()), count, snr), count, snr)
+    fit = ta.infer_angles(case.views)
+    estimated, true = fit.angles[case.genuine], case.angles[case.genuine]
+    error = ta.angle_error(estimated, true)
+    covered = np.mean(np.abs(aligned(estimated, true) - true) < 2 * fit.uncertainty[case.genuine])
+    return error.median, error.percentile_90, fit.reliable, covered, is_identifiable(case.image, true)
+
+
+def faults_and_verdict():
+    jobs = [(3, fault, number) for fault in FAULTS for number in range(18)]
+    jobs += [(4, fault, number) for fault in HOPELESS for number in range(12)]
+    harder = [(8, 30), (12, 30), (30, 30), (30, 10), (100, 5), (300, 5), (300, 10), (300, 15)]
+    jobs += [(5, "none", number, count, snr) for count, snr in harder for number in range(12)]
+    median, tail, reliable, covered, identifiable = np.transpose(in_processes(_judged, jobs))
+    reliable, identifiable = reliable > 0, identifiable > 0
+    labels = np.array([job[1] if len(job) == 3 else f"{job[3]} views at {job[4]} dB" for job in jobs])
+    rows = []
+    for label in dict.fromkeys(labels):
+        mine = (labels == label) & (identifiable | (label in HOPELESS))
+        rows.append(
+            [label, mine.sum(), (median[mine] <= 1.5).sum(), f"{np.median(median[mine]):.2f}", reliable[mine].sum()]
+        )
+    wrong, right = (median > 5) | (tail > 20), (median <= 2) & (tail <= 8)
+    shares = [
+        [name, group.sum(), f"{(group & reliable).sum()} ({100 * reliable[group].mean():.1f} %)"]
+        for name, group in (("Wrong", wrong), ("Right", right), ("In between", ~wrong & ~right))
+    ]
+    return "\n\n".join(
+        [
+            table(["Fault", "Cases", "Median error ≤ 1.5°", "Typical median error (°)", "Called reliable"], rows),
+            table([f"Answers, of {len(jobs)}", "Cases", "Called reliable"], shares),
+            f"In reliable fits, {100 * covered[reliable].mean():.1f} % of the errors lie within twice `uncertainty`.",
+        ]
+    )
+
+
+def _with_and_without(number, count, snr):
+    _, angles, views, _ = noisy_scan(number, snr, count)
+    fits = ta.infer_angles(views, centre=63.5, ordered=False), fit_jointly(condition(views), 63.5, False, [], 0, silent)
+    return [ta.angle_error(fit.angles, angles).std for fit in fits]
+
+
+def pae_starts():
+    rows = []
+    for count in (12, 30, 100, 1000):
+        errors = np.array(in_processes(_with_and_without, [(100 + number, count, 10) for number in range(12)]))
+        rows.append([count, *(slashes([column.mean(), np.median(column)]) for column in errors.T)])
+    return table(["Views", "With PAE starts: error std (°), mean / median", "Without"], rows)

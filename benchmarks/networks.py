@@ -1,0 +1,116 @@
+"""The pair network under the paper's protocol, and what each of its parts adds."""
+
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+import napari_tomoangle as ta
+from napari_tomoangle.fit import AngleDistributions
+from napari_tomoangle.io.checkpoints import shipped_weights
+from napari_tomoangle.metrics import iou, psnr, wrapped
+from napari_tomoangle.simulation import add_noise, blob, family_member, field
+
+from .angles import SNRS, in_true_frame, noisy_scan
+from .common import generator, in_processes, slashes, table
+
+HEADER = ["At 5 / 10 / 20 / 30 dB", "Error std (°)", "Median error (°)"]
+PAPER = ["14.15 / 8.83 / 5.31 / 3.92", ""]
+
+
+def pair_errors(images, weights, targets=25):
+    """``(2, snr)`` std and median: a clean reference, noisy targets up to 180° on, the most probable bin."""
+    rng = generator(6)
+    turns = rng.uniform(0, 180, (len(images), targets))
+    views = [
+        ta.project(image, rng.uniform(0, 360) + np.append(0, turn), 128)
+        for image, turn in zip(images, turns, strict=True)
+    ]
+    references, results = np.repeat([some[0] for some in views], targets, 0), []
+    for snr in SNRS:
+        noisy = np.vstack([add_noise(some[1:], snr, rng) for some in views])
+        errors = ta.pair_probabilities(references, noisy, weights=weights).argmax(1) - turns.ravel()
+        results.append((wrapped(errors, 180).std(), np.median(np.abs(errors))))
+    return np.transpose(results)
+
+
+def unseen(kinds, count=400):
+    return [kinds[number % len(kinds)](generator(7, number)) for number in range(count)]
+
+
+def row(name, errors):
+    return [name, *(slashes(line, 1) for line in errors)]
+
+
+def _trained(stages):
+    """The errors after a chain of (task, steps), or a probe on the shipped encoder."""
+    with tempfile.TemporaryDirectory() as folder:
+        weights, seconds = None, 0.0
+        for task, steps in stages:
+            result = ta.train(task, Path(folder, f"{task}.safetensors"), weights=weights, steps=steps, seed=1)
+            weights, seconds = result.path, seconds + result.seconds
+        return pair_errors(unseen([blob, field]), weights), seconds
+
+
+def table_one():
+    rows = [["The paper, linear probe", "14.56 / 9.21 / 5.62 / 4.14", ""], ["The paper, end to end", *PAPER]]
+    rows.append(row("Linear probe, blobs and fields", _trained([("probe", None)])[0]))
+    for name, kinds in (("blobs and fields", [blob, field]), ("blobs", [blob]), ("fields", [field])):
+        rows.append(row(f"End to end, {name}", pair_errors(unseen(kinds), shipped_weights("pae"))))
+    return table(HEADER, rows)
+
+
+def mpm_against_none():
+    plans = {"MPM 200 steps, then PAE 600": [("mpm", 200), ("pae", 600)], "PAE alone, 830 steps": [("pae", 830)]}
+    results = in_processes(_trained, [(stages,) for stages in plans.values()])
+    return table(
+        [*HEADER, "Training"],
+        [[*row(name, errors), f"{seconds:.0f} s"] for name, (errors, seconds) in zip(plans, results, strict=True)],
+    )
+
+
+def _family(number):
+    rng = generator(8, number)
+    prototype = field(rng)
+    members = [family_member(prototype, rng) for _ in range(110)]
+    with tempfile.TemporaryDirectory() as folder:
+        result = ta.finetune(members[:10], Path(folder, "tuned.safetensors"))
+        return pair_errors(members[10:], None), pair_errors(members[10:], result.path), result.seconds
+
+
+def finetuning():
+    before, after, seconds = (
+        np.median(values, 0) for values in zip(*in_processes(_family, [(number,) for number in range(5)]), strict=True)
+    )
+    return table(
+        HEADER,
+        [
+            ["The paper, end to end", *PAPER],
+            row("Shipped weights", before),
+            row(f"Fine-tuned for {seconds:.0f} s on one core", after),
+        ],
+    )
+
+
+def _pipeline(number):
+    image, angles, views, _ = noisy_scan(4 * (number // 2) + 2 + number % 2, 10)  # over a half turn
+    fit = in_true_frame(ta.infer_angles(views, "pae", centre=63.5), angles)
+    likeliest = replace(fit, distributions=AngleDistributions(np.zeros((1000, 1)), np.ones((1000, 1))))
+    found = [
+        ta.api.reconstruct_in_detail(ta.prepare_scan(views, chosen), "inr", True, trusted=True)
+        for chosen in (fit, likeliest)
+    ]
+    return [
+        (psnr(one.image, image), iou(one.result(), image > 0.5), ta.angle_error(fit.angles, angles).median)
+        for one in found
+    ]
+
+
+def papers_pipeline():
+    scores = np.mean(in_processes(_pipeline, [(number,) for number in range(6)]), 0)
+    names = ("Probability-weighted slices", "The most likely angle alone")
+    return table(
+        ["INR from", "PSNR (dB)", "IoU", "Median angle error (°)"],
+        [[name, *line] for name, line in zip(names, scores, strict=True)],
+    )
