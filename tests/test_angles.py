@@ -1,11 +1,12 @@
 import numpy as np
 import pytest
 from scipy import ndimage
+from skimage.data import shepp_logan_phantom
 
 import napari_tomoangle as ta
 from napari_tomoangle.metrics import aligned, alignment, iou, oracle_angles
 from napari_tomoangle.radon import Geometry, Projector
-from napari_tomoangle.resampling import to_width
+from napari_tomoangle.resampling import resized, to_width
 from napari_tomoangle.simulation import add_noise, noise_level
 from napari_tomoangle.simulation.shapes import placed
 
@@ -134,6 +135,12 @@ def test_order_is_detected_and_settles_a_symmetry():
     fit = ta.infer_angles(views)
     assert any("order of acquisition" in note for note in fit.notes)
     assert_right(fit, angles)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_nearly_symmetric_phantom_on_a_half_turn(seed):
+    phantom, angles = resized(shepp_logan_phantom(), 128), random_angles(span=180, seed=seed)
+    assert_right(ta.infer_angles(scan_of(phantom, angles, seed=seed)), angles, median=1.5)
 
 
 def test_order_helps_noisy_views():

@@ -89,6 +89,21 @@ def test_constant_background(even, level):
     assert np.abs(ta.prepare_scan(noisy + level).projections - noisy).max() < 0.15
 
 
+@pytest.mark.parametrize(
+    "added", [np.linspace(-1, 4, 80), np.random.default_rng(0).normal(3, 2, (90, 1))], ids=["sloping", "per view"]
+)
+def test_uneven_background(even, added):
+    noisy = add_noise(even.projections, 40, np.random.default_rng(0))
+    assert np.abs(ta.prepare_scan(noisy + added).projections - noisy).mean() < 0.15
+
+
+def test_zingers_go_and_a_thin_wall_stays(even):
+    views = even.projections.copy()
+    views[[3, 30, 31], [10, 40, 44]] += 60, 500, -45
+    assert np.abs(ta.prepare_scan(views).projections - even.projections).max() < 3
+    assert_untouched(ta.project(np.pad(np.ones((1, 40)), ((10, 30), (0, 1))), ANGLES))
+
+
 def test_stripes(even):
     lone, ripple = np.zeros(80), np.random.default_rng(0).normal(0, 1, 80)
     lone[[25, 50]] = 9, -6

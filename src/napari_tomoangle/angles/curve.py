@@ -78,7 +78,7 @@ class Curve:
     """coefficients: ``(feature, term)`` of the features less their means.
 
     variance: ``(feature,)`` assumed in this fit. residual: ``(feature,)`` the variance that the fit found.
-    penalty: what the curve's size and freedom cost in log evidence.
+    size, freedom: what the coefficients' size, and their being fixed by the data, cost in log evidence.
     misfit: half the squared residuals over ``variance``.
     factors: ``(feature, term, term)`` lower Cholesky factors of the coefficients' posterior precision.
     """
@@ -87,9 +87,14 @@ class Curve:
     odd: np.ndarray
     variance: np.ndarray
     residual: np.ndarray
-    penalty: float
+    size: float
+    freedom: float
     misfit: float
     factors: np.ndarray
+
+    @property
+    def penalty(self) -> float:
+        return self.size + self.freedom
 
     def at(self, table: np.ndarray) -> np.ndarray:
         """``(angle, feature)`` the curve, or its slope, at the angles of a design table."""
@@ -107,10 +112,10 @@ def fit_curve(features: Features, points: Points, variance: np.ndarray, table: n
     gram = (table.transpose(0, 2, 1) * points.mass) @ table
     moments = points.sums.T @ table
     odd = features.orders % 2
-    coefficients, factors, residual, penalty, misfit = _ridge(
+    coefficients, factors, residual, size, freedom, misfit = _ridge(
         gram, moments, points.squares, features.prior, features.means, odd, term_counts(features.orders), variance
     )
-    return Curve(coefficients, odd == 1, variance, residual, penalty, misfit, factors)
+    return Curve(coefficients, odd == 1, variance, residual, size, freedom, misfit, factors)
 
 
 @kernel
@@ -123,16 +128,16 @@ def _ridge(
     odd: np.ndarray,
     counts: np.ndarray,
     variance: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, float, float]:
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, float, float, float]:
     coefficients = np.zeros(prior.shape)
     factors = np.zeros((*prior.shape, prior.shape[1]))
     residual = np.empty(len(prior))
-    penalty = misfit = 0.0
+    size = freedom = misfit = 0.0
     for feature in range(len(prior)):
         terms, weight = counts[feature], 1 / variance[feature]
         normal, moment = gram[odd[feature]], moments[odd[feature], feature]
         factor, solution, spread = factors[feature], coefficients[feature], prior[feature]
-        freedom = 0.0
+        used = 0.0
         for row in range(terms):
             for column in range(row + 1):
                 total = weight * normal[row, column] + (1 / spread[row] if row == column else 0.0)
@@ -142,8 +147,8 @@ def _ridge(
                     total / factor[column, column] if column < row else np.sqrt(max(total, 1 / spread[row]))
                 )
             gain = factor[row, row] ** 2 * spread[row]
-            penalty += 0.5 * np.log(gain)
-            freedom += 1 - 1 / gain
+            freedom += 0.5 * np.log(gain)
+            used += 1 - 1 / gain
             # The prior is on the raw feature, so here the constant term is centred on minus the mean.
             total = weight * moment[row] - (means[feature] / spread[0] if row == 0 else 0.0)
             for k in range(row):
@@ -155,11 +160,11 @@ def _ridge(
                 solution[k] -= factor[row, k] * solution[row]
         left = squares[feature]
         for row in range(terms):
-            penalty += 0.5 * (solution[row] + (means[feature] if row == 0 else 0.0)) ** 2 / spread[row]
+            size += 0.5 * (solution[row] + (means[feature] if row == 0 else 0.0)) ** 2 / spread[row]
             fitted = 0.0
             for k in range(terms):
                 fitted += normal[row, k] * solution[k]
             left += solution[row] * (fitted - 2 * moment[row])
         misfit += 0.5 * weight * left
-        residual[feature] = max(left, 0.0) / max(normal[0, 0] - freedom, 0.5)
-    return coefficients, factors, residual, penalty, misfit
+        residual[feature] = max(left, 0.0) / max(normal[0, 0] - used, 0.5)
+    return coefficients, factors, residual, size, freedom, misfit

@@ -45,10 +45,14 @@ class Features:
         return self.prior[:, 1:].sum(1) / 2
 
     @cached_property
+    def harmonics(self) -> np.ndarray:
+        return _harmonics(self.orders)
+
+    @cached_property
     def sharp(self) -> bool:
         """Whether noise leaves a view's angle open by less than about half a degree."""
-        harmonics = 2 * ((np.arange(self.prior.shape[1]) + 1) // 2) - self.orders[:, None] % 2
-        return bool((self.prior * harmonics**2)[int(self.has_centroid) :, 1:].sum() / 2 > np.deg2rad(0.6) ** -2)
+        speed_squared = (self.prior * self.harmonics**2)[int(self.has_centroid) :, 1:].sum() / 2
+        return bool(speed_squared > np.deg2rad(0.6) ** -2)
 
     def of_views(self, views: np.ndarray | slice) -> "Features":
         return replace(self, values=self.values[views])
@@ -85,6 +89,11 @@ class Features:
 def term_counts(orders: np.ndarray) -> np.ndarray:
     """How many terms of the design a feature of each order may use."""
     return 1 + 2 * ((orders + 1) // 2)
+
+
+def _harmonics(orders: np.ndarray) -> np.ndarray:
+    """``(feature, term)`` the harmonic of each term but the first, which is the constant."""
+    return 2 * ((np.arange(term_counts(orders).max()) + 1) // 2) - orders[:, None] % 2
 
 
 @lru_cache(maxsize=16)
@@ -150,12 +159,11 @@ def _with_prior(
     nearby = np.mean([table[shift : len(table) - 4 + shift] for shift in (1, 2, 3, 4)], 0).ravel()
     power = np.maximum(0.7 * measured + 0.3 * np.minimum(nearby, 10 * measured + 1), 0.02)
 
-    term = np.arange(term_counts(orders).max())
-    harmonic = 2 * ((term + 1) // 2) - odd[:, None]
+    harmonic = _harmonics(orders)
     # The mean spectrum of generated shapes and icons. It sets the scale of the angles when their range is short.
     highest = orders[:, None]
     share = (
-        (term > 0)
+        (harmonic > 0)
         * (harmonic <= highest)
         * (1 - 0.3 * harmonic / highest)
         / (1 + (harmonic / (0.65 * highest + 0.9)) ** 8)

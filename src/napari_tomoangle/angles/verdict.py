@@ -38,7 +38,7 @@ class Signs:
     """What the verdict rests on. Angles are degrees."""
 
     views: int  # inliers
-    strays: float  # the share of views that are not
+    strays: float  # the share of views that look usable, and still fit nowhere
     noisy: bool
     truncation: float  # see `measures.truncation`
     contrast: float  # how much the views change with the angle, in noise variances
@@ -83,7 +83,7 @@ class Signs:
         rivals = [other.evidence for other in candidates[1:] if disagreement(other.angles, candidates[0].angles) > 5]
         return cls(
             views=int(inliers.sum()),
-            strays=float(1 - inliers.mean()),
+            strays=float(1 - solution.inliers.mean()),
             noisy=views.noisy,
             truncation=views.truncation,
             contrast=float(change.sum()),
@@ -91,7 +91,7 @@ class Signs:
             blur=float(np.median((weights * distances).sum(1))),
             ambiguity=float((weights * (distances > 20)).sum(1).mean()),
             warp=float(np.median(np.rad2deg(solution.warp.uncertainty(np.deg2rad(angles))))),
-            misfit=float(np.sqrt(excess[shape].sum() / (change[shape].sum() + 1e-9))),
+            misfit=float(np.sqrt(excess[shape].sum() / (path.var(0)[shape].sum() + 1e-9))),
             lead=candidates[0].evidence - max(rivals, default=-np.inf),
             asymmetry=float(lopsided[offsets >= offsets.max() - 6].min() / (lopsided.mean() + 1e-9)),
             arc=arc,
@@ -120,7 +120,7 @@ def _trouble(signs: Signs) -> str | None:
         return vague
     # Gaps give the curve room to fit wrongly joined arcs, so there less misfit is allowed.
     inconsistent = (
-        signs.misfit > (0.035 if signs.arc.inner_gap > 15 and signs.views > 60 else 0.12) or signs.strays > 0.3
+        signs.misfit > (0.035 if signs.arc.inner_gap > 15 and signs.views > 60 else 0.12) or signs.strays > 0.2
     )
     if signs.truncation > (0.03 if inconsistent else 0.3):
         return TRUNCATED

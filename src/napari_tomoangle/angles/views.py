@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import ndimage
 
-from ..measures import reach, robust_std, some_views, spectral_noise, truncation
+from ..measures import quiet_noise, reach, robust_std, some_views, spectral_noise, truncation
 from ..progress import Progress, Update, silent
 from ..slabs import rows_per_slab
 
@@ -103,10 +103,10 @@ def _row_mixes(projections: Any, progress: Progress) -> np.ndarray:
 
 
 def _noise(sinogram: np.ndarray) -> float:
-    """On a narrow detector the spectrum's top is mostly signal, which the scatter of the views' sums betrays."""
+    """For fine detail the spectrum's top is mostly signal, which the scatter of the views' sums betrays."""
     spectral = spectral_noise(sinogram)
     from_sums = robust_std(sinogram.sum(1)) / np.sqrt(sinogram.shape[1]) * (1 + 3 / np.sqrt(len(sinogram)))
-    return float(np.clip(from_sums, 0.3 * spectral, spectral))
+    return float(np.clip(from_sums, min(0.3 * spectral, quiet_noise(sinogram)), spectral))
 
 
 def _of_usual_mass(sinogram: np.ndarray, noise: float) -> np.ndarray:
@@ -159,11 +159,19 @@ def _of_constant_mass(views: Views) -> np.ndarray | None:
     scatter = views.noise[0] * np.sqrt(sinograms.shape[2])
     if robust_std(mass[usable]) < 2 * scatter or typical < 10 * scatter or views.truncation > 0.1:
         return None
-    if len(sinograms) <= 2:
-        # Hardening takes most from the views with the longest paths: those that are most peaked.
-        squares = np.square(sinograms[0]).sum(1)
-        covariance = np.cov(mass[usable], squares[usable])
-        if covariance[0, 1] < -max(0.4, 3 / np.sqrt(usable.sum())) * np.sqrt(covariance[0, 0] * covariance[1, 1]):
-            sinograms = sinograms * (1 - np.float32(covariance[0, 1] / covariance[1, 1]) * sinograms[0])
-            mass = sinograms[0].sum(1)
+    if len(sinograms) <= 2:  # in a mix of many rows the paths' lengths are lost
+        sinograms = sinograms * _unhardening(sinograms[0], usable)
+        mass = sinograms[0].sum(1)
     return sinograms * (typical / np.where(usable, mass, typical))[:, None]
+
+
+def _unhardening(sinogram: np.ndarray, usable: np.ndarray) -> np.ndarray | float:
+    """A factor per pixel that undoes hardening or scatter, which take most from the views with the longest paths."""
+    paths, mass = sinogram.clip(0), sinogram.sum(1)[usable]
+    terms = [paths, paths * paths]
+    covariances = [np.cov(mass, (sinogram * term).sum(1)[usable]) for term in terms]
+    correlations = [matrix[0, 1] / np.sqrt(matrix[0, 0] * matrix[1, 1] + 1e-30) for matrix in covariances]
+    best = int(np.argmin(correlations))
+    if correlations[best] > -max(0.4, 3 / np.sqrt(len(mass))):
+        return 1.0
+    return 1 - np.float32(covariances[best][0, 1] / covariances[best][1, 1]) * terms[best]

@@ -34,11 +34,14 @@ class Warp:
 
 def warp_step(features: Features, points: Points, variance: np.ndarray) -> tuple[Points, Curve, Warp]:
     """Move the points towards higher evidence, and fit the curve to them there."""
+    # A curve that is cut open is cheaper, so the evidence would prise apart views that plainly are neighbours.
+    closed = _without_false_gap(features, points)
+    points, occam = closed or points, float(closed is None)
     table = design(points.radians, features.prior.shape[1])
     curve = fit_curve(features, points, variance, table)
     knots = _knots(points)
     hats = _hats(knots, points.radians)
-    hessian, gradient = _normal_equations(features, points, curve, table, hats)
+    hessian, gradient = _normal_equations(features, points, curve, table, hats, occam)
 
     # Evenly spread angles are a prior only as far as the data bear it out: the strength is chosen by evidence.
     count = len(knots)
@@ -53,7 +56,8 @@ def warp_step(features: Features, points: Points, variance: np.ndarray) -> tuple
     warp = Warp(knots, np.linalg.inv(precisions[best]), steps[best])
 
     def cost(fit: Curve, step: np.ndarray) -> float:
-        return fit.misfit + fit.penalty + 0.5 * strengths[best] * np.square(uneven + difference @ step).sum()
+        unevenness = 0.5 * strengths[best] * np.square(uneven + difference @ step).sum()
+        return fit.misfit + fit.size + occam * fit.freedom + unevenness
 
     longest = min(1.0, 0.3 / (np.abs(warp.step).max() + 1e-12))
     for length in (longest, longest / 3, longest / 10):
@@ -62,6 +66,32 @@ def warp_step(features: Features, points: Points, variance: np.ndarray) -> tuple
         if cost(trial, length * warp.step) < cost(curve, 0 * warp.step):
             return moved, trial, Warp(knots, warp.covariance, length * warp.step)
     return points, curve, Warp(knots, warp.covariance, 0 * warp.step)
+
+
+def _without_false_gap(features: Features, points: Points) -> Points | None:
+    """The points with their widest gap closed up, if the views on its two sides look alike. Else None."""
+    views = points.mass.sum()
+    if views < 60:
+        return None
+    held = np.flatnonzero(points.mass > 0.5)
+    held = held[np.argsort(points.radians[held] % np.pi)]
+    turns, folded = np.divmod(points.radians[held], np.pi)
+    gaps = np.diff(folded, append=folded[:1] + np.pi)
+    usual = np.pi * np.log(views) / views  # the widest gap that chance leaves
+    if len(held) < 8 or gaps.max() < 1.5 * usual:
+        return None
+    last, shape = gaps.argmax(), slice(int(features.has_centroid), None)
+    after = np.arange(last + 1, last + 3)
+    odd = features.orders % 2
+    values = points.sums[held] / points.mass[held, None] + odd * features.means
+    values *= 1 - 2 * odd * (turns[:, None] % 2)
+    beyond = values[after % len(held)] * (1 - 2 * odd * (after[:, None] // len(held)))
+    apart = np.square(values[[last - 1, last]].mean(0) - beyond.mean(0))[shape].sum() - len(odd)
+    if apart > 0.05 * (features.prior * (1 - np.cos(features.harmonics * gaps.max())))[shape, 1:].sum():
+        return None
+    along = (points.radians - folded[last] - gaps.max() / 2) % np.pi - np.pi / 2
+    stretch = (np.pi - min(gaps.max(), 2 * usual)) / (np.pi - gaps.max()) - 1
+    return points.moved(points.radians + stretch * along.clip(-(np.pi - gaps.max()) / 2, (np.pi - gaps.max()) / 2))
 
 
 def _knots(points: Points) -> np.ndarray:
@@ -86,9 +116,9 @@ def _hats(knots: np.ndarray, radians: np.ndarray) -> np.ndarray:
 
 
 def _normal_equations(
-    features: Features, points: Points, curve: Curve, table: np.ndarray, hats: np.ndarray
+    features: Features, points: Points, curve: Curve, table: np.ndarray, hats: np.ndarray, occam: float
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The Hessian and the gradient of the log evidence by the knots' positions."""
+    """The Hessian and the gradient of the log evidence by the knots' positions; ``occam`` weighs freedom."""
     slopes = design_slope(table)
     speed = curve.at(slopes)
     pull = speed / curve.variance
@@ -103,9 +133,9 @@ def _normal_equations(
         term_counts(features.orders),
     )
     # Points that spread out give the curve more freedom, which costs evidence.
-    occam = points.mass * ((table @ freedom) * slopes).sum((0, 2))
+    spreading = points.mass * ((table @ freedom) * slopes).sum((0, 2))
     hessian = (hats.T * (points.mass * (speed * pull).sum(1))) @ hats - absorbed.T @ absorbed
-    return hessian, hats.T @ ((residuals * pull).sum(1) - occam)
+    return hessian, hats.T @ ((residuals * pull).sum(1) - occam * spreading)
 
 
 @kernel

@@ -3,6 +3,9 @@
 The tests take one ``(view, column)`` sinogram; the remedies take ``(view, row, column)`` and work row by row.
 """
 
+from dataclasses import dataclass
+from typing import Any
+
 import numpy as np
 from scipy import ndimage, signal
 
@@ -44,15 +47,15 @@ def _edges(views: np.ndarray, share: float = 0.025) -> tuple[np.ndarray, np.ndar
     return views[:, :count], views[:, : -count - 1 : -1]
 
 
-def _plateau(edge: np.ndarray, usual_slope: float, drift: float) -> bool:
-    """Whether an edge is air: surely flatter than the object's profile is, and steady over the views.
+def _plateau(edge: np.ndarray, usual_slope: float, drift: float, tilt: float = 0.0) -> bool:
+    """Whether an edge is air: surely flatter (but for ``tilt``) than the object's profile, and steady over the views.
 
     The rim of an object that leaves the field slopes, or changes as it turns.
     """
     columns = np.arange(edge.shape[1]) - (edge.shape[1] - 1) / 2
     slopes = edge @ columns / (columns @ columns)
     noise = robust_std(np.diff(edge, axis=1)) / np.sqrt(2)
-    slope, doubt = abs(np.median(slopes)), 3.5 * robust_std(slopes) / np.sqrt(len(edge))
+    slope, doubt = abs(np.median(slopes) - tilt), 3.5 * robust_std(slopes) / np.sqrt(len(edge))
     flat = slope + doubt <= 0.4 * usual_slope and slope - doubt <= 0.12 * usual_slope
     return bool(flat and robust_std(edge.mean(1)) <= drift + 1.5 * noise / np.sqrt(edge.shape[1]))
 
@@ -102,24 +105,85 @@ def minus_log(transmission: np.ndarray) -> np.ndarray:
     return -np.log(np.where(transmission > 0, transmission, np.nan))
 
 
-def background_level(sinogram: np.ndarray, certain: bool) -> float:
-    """The constant that both edges of the detector show where there is only air; 0 if there is none."""
+@dataclass(frozen=True)
+class Background:
+    """``level`` at the detector's middle and ``slope`` per column; ``air`` columns a side show each view's own level."""
+
+    level: float
+    slope: float = 0.0
+    air: int = 0
+
+    def __call__(self, stack: np.ndarray) -> np.ndarray:
+        """The stack without it."""
+        columns = np.arange(stack.shape[2], dtype=np.float32) - (stack.shape[2] - 1) / 2
+        level: Any = self.level
+        if self.air:
+            level = (stack[..., : self.air] + stack[..., -self.air :]).mean(2, keepdims=True) / 2
+        return stack - (level + self.slope * columns)
+
+    def __str__(self) -> str:
+        kind = (
+            "background that changes from view to view"
+            if self.air
+            else "sloping background"
+            if self.slope
+            else "constant background"
+        )
+        return f"A {kind} of {self.level:.4g} was subtracted."
+
+
+def find_background(sinogram: np.ndarray, certain: bool) -> Background | None:
+    """What both edges of the detector show where there is only air; None if that is nothing, or they are not air."""
     views = some_views(sinogram)
-    profile = views.mean(0)
+    profile, width = views.mean(0), views.shape[1]
     for share in EDGE_SHARES:
         edges = _edges(views, share)
-        left, right = (float(np.median(edge.mean(1))) for edge in edges)
+        left, right = (edge.mean(1) for edge in edges)
         if certain:
-            return min(left, right)
-        level = (left + right) / 2
-        contrast = float(np.abs(profile - level).max())
-        if abs(level) <= 0.002 * contrast:
+            return Background(float(min(np.median(left), np.median(right))))
+        own, columns = (left + right) / 2, edges[0].shape[1]
+        level, rise = float(np.median(own)), float(np.median(right - left))
+        contrast, scatter = float(np.abs(profile - level).max()), robust_std(right - left) / 2
+        chance = 6 * scatter / np.sqrt(len(views))
+        slope = rise / (width - columns) if abs(rise) > 0.01 * contrast + 2 * chance else 0.0
+        wanders = len(views) >= 20 and robust_std(own) > 2 * scatter + 0.003 * contrast
+        if not slope and not wanders and abs(level) <= 0.002 * contrast + chance:
             break
-        chance = 5 * max(robust_std(edge.mean(1)) for edge in edges) / np.sqrt(len(views))
-        alike = abs(left - right) <= 0.02 * contrast + chance
-        if alike and all(_plateau(edge, 2 * contrast / len(profile), 0.01 * contrast) for edge in edges):
-            return level if abs(level) > chance else 0.0
-    return 0.0
+        edges = (edges[0] - wanders * own[:, None], edges[1] - wanders * own[:, None])
+        air = (
+            _plateau(edge, 2 * contrast / width, 0.01 * contrast, side * slope)
+            for side, edge in zip((1, -1), edges, strict=True)
+        )
+        if abs(rise) < 0.3 * contrast and all(air):
+            return Background(level, slope, columns * wanders)
+    return None
+
+
+def zingers(sinogram: np.ndarray) -> np.ndarray:
+    """``(view, column)`` True for single pixels that a stray hit has made far too bright or dark.
+
+    A thin wall seen edge-on is as sharp, but leaves its view's sum like the others'.
+    """
+    found = np.zeros(sinogram.shape, bool)
+    mass = sinogram.sum(1)
+    surplus = mass - np.median(mass)
+    least = 0.3 * np.abs(some_views(sinogram, 64).mean(0)).max()
+    odd = np.flatnonzero(np.abs(surplus) > 0.7 * least) if len(sinogram) >= 8 else []
+    if len(odd):
+        views = sinogram[odd]
+        left, right = views[:, 1:-1] - views[:, :-2], views[:, 1:-1] - views[:, 2:]
+        spikes = np.where(left * right > 0, np.copysign(np.minimum(np.abs(left), np.abs(right)), left), 0)
+        least = max(least, 4 * quiet_noise(sinogram) * np.sqrt(sinogram.shape[1]))  # or the sums could not tell
+        spikes *= (np.abs(spikes) > least) & (np.abs(left - right) < np.abs(spikes))
+        mended = np.abs(surplus[odd] - spikes.sum(1)) < 0.5 * np.abs(spikes).sum(1) + 3 * robust_std(mass) * (
+            np.abs(spikes).max(1) > 4 * least
+        )
+        found[odd, 1:-1] = (spikes != 0) & (mended & (surplus[odd] * spikes.sum(1) > 0))[:, None]
+    return found
+
+
+def without_zingers(stack: np.ndarray) -> np.ndarray:
+    return fill_gaps(np.where(np.stack([zingers(rows) for rows in stack.swapaxes(0, 1)], 1), np.nan, stack))
 
 
 def stripe_offsets(sinogram: np.ndarray, certain: bool = False) -> np.ndarray:

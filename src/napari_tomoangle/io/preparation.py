@@ -37,7 +37,7 @@ def prepare_scan(
     angles: degrees, an `AngleFit` or an angle file. angle_unit: "degrees" or "radians", where it is in doubt.
     flats, darks: frames of open beam and of no beam, one or several.
     transpose: swap the first two axes. log: the data is counts or transmission. background: subtract the
-    air's level. stripes: remove detector stripes. For these four, None detects; `Scan.notes` tells the outcome.
+    air's level. stripes: remove stripes and zingers. For these four, None detects; `Scan.notes` tells the outcome.
     """
     scan = data if isinstance(data, Scan) else Scan(data)
     projections = _as_array(scan.projections)
@@ -64,9 +64,12 @@ def prepare_scan(
         raise ValueError(
             f"The data is constant (every usable value is {stack.sample.flat[0]:g}), so it shows no object."
         )
-    if background is not False and (level := cleaning.background_level(stack.sinogram(), bool(background))):
-        stack.apply(partial(np.add, np.float32(-level)))
-        notes.append(f"A constant background of {level:.4g} was subtracted.")
+    if background is not False and (found := cleaning.find_background(stack.sinogram(), bool(background))):
+        stack.apply(found)
+        notes.append(str(found))
+    if stripes is not False and any(cleaning.zingers(rows).any() for rows in stack.some_rows()):
+        stack.apply(cleaning.without_zingers)
+        notes.append("Single pixels far off their neighbours (zingers) were interpolated.")
     if stripes or (stripes is None and any(cleaning.stripe_offsets(rows).any() for rows in stack.some_rows())):
         stack.apply(partial(cleaning.without_stripes, certain=bool(stripes)))
         notes.append("Stripes from uneven detector pixels were removed.")
