@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import signal
 
-from .measures import quiet_noise, reach, truncation
+from .measures import extent, quantile, quiet_noise, reach, some_views, truncation
 from .metrics import wrapped
 
 TRUNCATED = 0.05
@@ -12,7 +12,7 @@ TRUNCATED = 0.05
 def estimate_centre(sinogram: np.ndarray, angles: np.ndarray) -> float:
     """The axis column: the detector's middle, unless the views show that it lies elsewhere."""
     middle = (sinogram.shape[1] - 1) / 2
-    sinogram = sinogram * np.sign(sinogram.sum(dtype=float))
+    sinogram = sinogram if sinogram.sum() > 0 else -sinogram
     noise = quiet_noise(sinogram)
     if truncation(sinogram, noise) > TRUNCATED:
         centre, error = _from_opposite_views(sinogram, angles)
@@ -30,19 +30,20 @@ def swing_design(angles: np.ndarray) -> np.ndarray:
 def _from_centroids(sinogram: np.ndarray, angles: np.ndarray, noise: float) -> tuple[float, float]:
     """The views' centroids swing about the axis as a sinusoid. Returns the axis and its standard error."""
     design = swing_design(angles)
-    if np.linalg.matrix_rank(design, tol=1e-4) < 3:
+    gram = design.T @ design
+    if np.linalg.det(gram) < 1e-12 * len(design) ** 3:
         return 0.0, np.inf
-    solver, columns = np.linalg.pinv(design), np.arange(sinogram.shape[1])
-    window, centre = np.ones(len(columns)), 0.0
+    solver, columns = np.linalg.inv(gram) @ design.T, np.arange(sinogram.shape[1])
+    window, centre, ends = np.ones(len(columns)), 0.0, extent(some_views(sinogram, 96), noise)
     for _ in range(3):
         mass = sinogram @ window.astype(np.float32)
-        usual = np.median(mass)
+        usual = quantile(mass, 0.5)
         if usual <= 0:
             return 0.0, np.inf
         centroids = centre + sinogram @ (window * (columns - centre)).astype(np.float32) / np.maximum(mass, usual / 2)
         centre = float(solver[0] @ centroids)
         # A window even about the axis keeps out far-off noise, and the pull of any background that is left.
-        window = np.clip(reach(sinogram, centre, noise) + 3 - np.abs(columns - centre), 0, 1)
+        window = np.clip(np.abs(ends - centre).max() + 3 - np.abs(columns - centre), 0, 1)
     scatter = np.linalg.norm(centroids - design @ (solver @ centroids)) / np.sqrt(max(len(angles) - 3, 1))
     from_noise = noise * np.linalg.norm(window * (columns - centre)) / usual
     return centre, float(max(scatter, from_noise, 0.01) * np.linalg.norm(solver[0]))

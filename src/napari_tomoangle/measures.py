@@ -6,7 +6,13 @@ from scipy import fft, ndimage
 
 def some_views(sinogram: np.ndarray, most: int = 512) -> np.ndarray:
     """At most ``most`` views, spread over the scan."""
-    return sinogram[np.linspace(0, len(sinogram) - 1, min(most, len(sinogram))).astype(int)]
+    return sinogram if len(sinogram) <= most else sinogram[np.linspace(0, len(sinogram) - 1, most).astype(int)]
+
+
+def quantile(values: np.ndarray, share: float) -> float:
+    """The nearest value to a quantile. On a small scan ``np.quantile``'s overhead would outlast its FBP."""
+    rank = round(share * (values.size - 1))
+    return float(np.partition(values, rank, None)[rank])
 
 
 def spectral_noise(sinogram: np.ndarray) -> float:
@@ -21,15 +27,21 @@ def spectral_noise(sinogram: np.ndarray) -> float:
 
 def quiet_noise(sinogram: np.ndarray) -> float:
     """The noise's standard deviation, from the smaller third differences; edges do not add to it."""
-    return float(np.quantile(np.abs(np.diff(some_views(sinogram, 128), 3)), 0.2) / (0.2533 * np.sqrt(20)))
+    differences = np.abs(np.diff(some_views(sinogram, max(8, 4096 // sinogram.shape[-1])), 3))
+    return quantile(differences, 0.2) / (0.2533 * 20**0.5)
 
 
 def robust_std(values: np.ndarray) -> float:
-    return float(1.4826 * np.median(np.abs(values - np.median(values))))
+    return 1.4826 * quantile(np.abs(values - quantile(values, 0.5)), 0.5)
 
 
 def reach(sinogram: np.ndarray, centre: float, noise: float) -> float:
     """How far the object extends from column ``centre``, in pixels."""
+    return float(np.abs(extent(sinogram, noise) - centre).max())
+
+
+def extent(sinogram: np.ndarray, noise: float) -> np.ndarray:
+    """The two positions on the detector between which the object stays."""
     window = 3 + 2 * (sinogram.shape[1] // 128)
     smooth = ndimage.uniform_filter1d(sinogram, window, axis=1, mode="constant")
     mean = smooth.mean(0)
@@ -37,7 +49,7 @@ def reach(sinogram: np.ndarray, centre: float, noise: float) -> float:
     in_mean = mean > max(0.012 * mean.max(), 3.5 * noise / np.sqrt(window * len(sinogram)))
     in_views = smooth > max(0.03 * mean.max(), 4 * noise / np.sqrt(window))
     columns = np.flatnonzero(in_mean | (in_views.mean(0) > 0.02))
-    return float(np.abs(columns - centre).max()) + 0.5 if len(columns) else sinogram.shape[1] / 2
+    return (columns[[0, -1]] if len(columns) else np.array([0, len(mean) - 1])) + np.array([-0.5, 0.5])
 
 
 def truncation(sinogram: np.ndarray, noise: float) -> float:
@@ -45,5 +57,5 @@ def truncation(sinogram: np.ndarray, noise: float) -> float:
     views = some_views(sinogram)
     columns = max(1, sinogram.shape[1] // 100)
     edges = np.maximum(views[:, :columns].mean(1), views[:, -columns:].mean(1))
-    excess = np.percentile(edges, 90) - 2.2 * noise / np.sqrt(columns)
+    excess = quantile(edges, 0.9) - 2.2 * noise / np.sqrt(columns)
     return float(max(excess, 0) / max(np.abs(views.mean(0)).max(), 1e-30))

@@ -55,7 +55,7 @@ class Network(nn.Module):
     @classmethod
     def for_inference(cls, path: str | Path | None, device: torch.device) -> Self:
         """Like `load`, but shared between calls for as long as the file is unchanged."""
-        path = Path(path or shipped_weights(cls.kind)).expanduser().resolve()
+        path = Path(path or shipped_weights(cls.kind)).expanduser().absolute()
         kind: Any = cls
         return _cached(kind, path, path.stat().st_mtime_ns if path.exists() else 0, device)
 

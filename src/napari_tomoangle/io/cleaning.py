@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from scipy import ndimage, signal
 
-from ..measures import quiet_noise, robust_std, some_views, spectral_noise
+from ..measures import quantile, quiet_noise, robust_std, some_views, spectral_noise
 
 EDGE_SHARES = (0.025, 0.06, 0.12)  # of the detector: noisy views need a wider margin to show that it is air
 FEWEST_VIEWS_FOR_STRIPES = 24
@@ -55,7 +55,7 @@ def _plateau(edge: np.ndarray, usual_slope: float, drift: float, tilt: float = 0
     columns = np.arange(edge.shape[1]) - (edge.shape[1] - 1) / 2
     slopes = edge @ columns / (columns @ columns)
     noise = robust_std(np.diff(edge, axis=1)) / np.sqrt(2)
-    slope, doubt = abs(np.median(slopes) - tilt), 3.5 * robust_std(slopes) / np.sqrt(len(edge))
+    slope, doubt = abs(quantile(slopes, 0.5) - tilt), 3.5 * robust_std(slopes) / np.sqrt(len(edge))
     flat = slope + doubt <= 0.4 * usual_slope and slope - doubt <= 0.12 * usual_slope
     return bool(flat and robust_std(edge.mean(1)) <= drift + 1.5 * noise / np.sqrt(edge.shape[1]))
 
@@ -67,7 +67,7 @@ def air_in_counts(sinogram: np.ndarray, whole_numbers: bool, certain: bool) -> n
     """
     views = some_views(sinogram, 128)
     dim, bright = sorted(_edges(views), key=np.mean)
-    level = float(np.median(bright))
+    level = quantile(bright, 0.5)
     if not certain and (level <= 0 or level <= views.mean() * 0.7):
         return None
     profile = np.median(views, 0)
@@ -107,7 +107,7 @@ def minus_log(transmission: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Background:
-    """``level`` at the detector's middle and ``slope`` per column; ``air`` columns a side show each view's own level."""
+    """``level`` at the detector's middle, ``slope`` per column; ``air`` columns a side give each view's level."""
 
     level: float
     slope: float = 0.0
@@ -142,7 +142,7 @@ def find_background(sinogram: np.ndarray, certain: bool) -> Background | None:
         if certain:
             return Background(float(min(np.median(left), np.median(right))))
         own, columns = (left + right) / 2, edges[0].shape[1]
-        level, rise = float(np.median(own)), float(np.median(right - left))
+        level, rise = quantile(own, 0.5), quantile(right - left, 0.5)
         contrast, scatter = float(np.abs(profile - level).max()), robust_std(right - left) / 2
         chance = 6 * scatter / np.sqrt(len(views))
         slope = rise / (width - columns) if abs(rise) > 0.01 * contrast + 2 * chance else 0.0
@@ -166,7 +166,7 @@ def zingers(sinogram: np.ndarray) -> np.ndarray:
     """
     found = np.zeros(sinogram.shape, bool)
     mass = sinogram.sum(1)
-    surplus = mass - np.median(mass)
+    surplus = mass - quantile(mass, 0.5)
     least = 0.3 * np.abs(some_views(sinogram, 64).mean(0)).max()
     odd = np.flatnonzero(np.abs(surplus) > 0.7 * least) if len(sinogram) >= 8 else []
     if len(odd):
@@ -229,7 +229,9 @@ def _ripple_in_air(views: np.ndarray, profile: np.ndarray) -> float:
     """The stripes' standard deviation, if the air on both sides shows it: there they dip below zero as often as not."""
     count = max(6, len(profile) // 16)
     rims = np.r_[:count, len(profile) - count : len(profile)]
-    level = float(np.median(np.abs(profile[rims]))) / 0.6745
+    level = quantile(np.abs(profile[rims]), 0.5) / 0.6745
+    if not level:
+        return 0.0
     chance = views[:, rims].std(0) / np.sqrt(len(views))
     dips = profile[rims] < -np.maximum(4 * chance, 1e-3 * np.ptp(profile))
     rough = robust_std(np.diff(profile[rims])) / np.sqrt(2)

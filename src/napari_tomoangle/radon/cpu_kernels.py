@@ -15,12 +15,13 @@ TILE = 16
 @kernel
 def _new_comb(size: int) -> np.ndarray:
     # One more phase than PHASES, so that a line's two neighbouring phases start at the same tooth.
-    return np.zeros((PHASES + 1, 2 * size + 4), np.float32)
+    # The second half is scratch.
+    return np.zeros((2 * (PHASES + 1), 2 * size + 7), np.float32)
 
 
 @kernel
 def _teeth_used(view: np.ndarray, size: int) -> int:
-    return size + int(abs(view[SLOPE]) * (size - 1)) + 4
+    return size + int(abs(view[SLOPE]) * (size - 1)) + 6
 
 
 @kernel
@@ -44,7 +45,7 @@ def _transpose(source: np.ndarray, target: np.ndarray) -> None:
 def _project_view(lines: np.ndarray, view: np.ndarray, comb: np.ndarray, detector: np.ndarray) -> None:
     size, stride = len(lines), comb.shape[1]
     pixels, teeth = lines.reshape(-1), comb.reshape(-1)
-    teeth[:] = 0
+    teeth[: (PHASES + 1) * stride] = 0
     for line in range(size):
         near, weight = _line_place(view, line, stride)
         far, first = near + uint64(stride), uint64(line * size)
@@ -52,42 +53,44 @@ def _project_view(lines: np.ndarray, view: np.ndarray, comb: np.ndarray, detecto
             value = pixels[first + k]
             teeth[near + k] += (float32(1) - weight) * value
             teeth[far + k] += weight * value
-    spacing, origin, last = 1 / view[STEP], view[ORIGIN], _teeth_used(view, size) - 1
+    # Each phase of the comb is spread over one pixel to either side, which is Joseph's interpolation ...
+    used, smooth = uint64(_teeth_used(view, size)), uint64((PHASES + 1) * stride)
+    one, step = uint64(1), uint64(stride)
+    for phase in range(PHASES + 1):
+        target = smooth + uint64(phase) * step
+        for tooth in range(one, used):
+            total = float32(0)
+            for source in range(PHASES + 1):
+                distance, at = float32((phase - source) / PHASES), uint64(source) * step + tooth
+                total += (float32(1) - abs(distance)) * teeth[at]
+                total += abs(distance) * teeth[at + one if distance > 0 else at - one]
+            teeth[target + tooth] = total
+    # ... and the result is straight between teeth, so reading it off at each ray is exact.
+    spacing, origin = PHASES / view[STEP], view[ORIGIN]
     for column in range(len(detector)):
-        position = (column - origin) * spacing
-        total = float32(0)
-        if 0 < position < last:
-            tooth = uint64(position)
-            fraction = float32(position - tooth)
-            before = uint64(max(int(position) - 1, 0))  # tooth 0 is always empty
-            for phase in range(PHASES + 1):
-                distance = fraction - float32(phase / PHASES)
-                total += (
-                    max(-distance, float32(0)) * comb[phase, before]
-                    + (float32(1) - abs(distance)) * comb[phase, tooth]
-                    + max(distance, float32(0)) * comb[phase, tooth + uint64(1)]
-                )
-        detector[column] = total * abs(spacing)
+        position = min(max((column - origin) * spacing, 0.0), PHASES * float(used - one))
+        whole = uint64(position)
+        at = smooth + whole % uint64(PHASES) * step + whole // uint64(PHASES)
+        value = teeth[at] + float32(position - whole) * (teeth[at + step] - teeth[at])
+        detector[column] = value * float32(abs(spacing) / PHASES)
 
 
 @kernel
 def _fill_comb(detector: np.ndarray, view: np.ndarray, size: int, adjoint: bool, comb: np.ndarray) -> None:
     """Spread a view over the comb: by the projector's transpose, or else by linear interpolation."""
     step, width = view[STEP], len(detector)
-    sharpness = float32(1 / abs(step) if adjoint else 1)
+    sharpness, one, zero = float32(1 / abs(step) if adjoint else 1), float32(1), float32(0)
+    padded = np.zeros(width + 3, np.float32)
+    for column in range(uint64(width)):
+        padded[column + uint64(1)] = sharpness * detector[column]
     for phase in range(PHASES + 1):
         first = view[ORIGIN] + step * phase / PHASES + 1
-        for tooth in range(uint64(_teeth_used(view, size))):
-            position = first + step * tooth
-            value = float32(0)
-            if 0 < position < width + 1:
-                right = int(position)
-                fraction = float32(position - right)
-                if right > 0:
-                    value += max(float32(1) - sharpness * fraction, float32(0)) * detector[uint64(right - 1)]
-                if right < width:
-                    value += max(float32(1) - sharpness * (float32(1) - fraction), float32(0)) * detector[uint64(right)]
-            comb[phase, tooth] = value * sharpness
+        for tooth in range(_teeth_used(view, size)):
+            position = min(max(first + step * tooth, 0.0), width + 1.0)
+            whole = np.int32(position)
+            fraction = float32(position - whole)
+            left, right = max(one - sharpness * fraction, zero), max(one - sharpness * (one - fraction), zero)
+            comb[phase, uint64(tooth)] = left * padded[uint64(whole)] + right * padded[uint64(whole) + uint64(1)]
 
 
 @kernel

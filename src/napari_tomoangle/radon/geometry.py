@@ -54,7 +54,7 @@ class Geometry:
         steep = np.abs(per_row) > np.abs(per_column)
         step, across = np.where(steep, per_row, per_column), np.where(steep, per_column, per_row)
         slope = across / step
-        start = np.ceil(np.maximum(0, -slope * (self.size - 1))) + 1
+        start = np.ceil(np.maximum(0, -slope * (self.size - 1))) + 2  # the comb begins with empty teeth
         origin = self.centres - (self.size - 1) / 2 * (step + across) - step * start
         return np.stack([steep, start, slope, origin, step], axis=1)
 

@@ -20,7 +20,7 @@ class TorchProjector:
         self.geometry, self.device = geometry, device
         self.image_shape = (geometry.size, geometry.size)
         self.sinogram_shape = (geometry.views, geometry.width)
-        self._teeth = PHASES * (2 * geometry.size + 4)
+        self._teeth = PHASES * (2 * geometry.size + 7)
         self._pixels = PHASES * torch.arange(geometry.size, device=device)
 
     def put(self, array: np.ndarray) -> Tensor:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..measures import quiet_noise, some_views
+from ..measures import quantile, quiet_noise, some_views
 from ..progress import Progress, Update, silent
 from ..radon import Geometry, Projector
 from ..radon.geometry import STEEP
@@ -15,7 +15,6 @@ from .total_variation import TotalVariation
 
 GOLDEN = (math.sqrt(5) - 1) / 2
 RUN = 8  # views in a row that share an orientation, and so spare the kernels a transpose
-SMOOTH_EVERY = 16  # views
 
 
 @dataclass(frozen=True)
@@ -32,10 +31,10 @@ class Signal:
     @classmethod
     def of(cls, sinograms: np.ndarray) -> "Signal":
         """From ``(slice, view, column)``."""
-        views = some_views(sinograms.reshape(-1, sinograms.shape[-1]))
+        views = some_views(sinograms.reshape(-1, sinograms.shape[-1]), 64)
         rms, noise = float(np.sqrt(np.mean(np.square(views, dtype=float)))), quiet_noise(views)
         # Noise alone puts about 0.1 % of the values this low; many more mean that the object is negative in parts.
-        negative = np.mean(views < -3 * noise - 0.05 * np.percentile(np.abs(views), 99)) > 0.03
+        negative = np.mean(views < -3 * noise - 0.05 * quantile(np.abs(views), 0.99)) > 0.03
         return cls(rms or 1.0, noise, -UNBOUNDED if negative else 0.0)
 
     def smoothing(self, geometry: Geometry) -> float:
@@ -77,12 +76,13 @@ def sart(
     order = np.tile(scattered_order(geometry), sweeps)
     # Like a running mean's, the step shrinks once the updates carry more noise than news.
     patience = 0.1 * geometry.size * signal.rms / (signal.noise + 1e-3 * signal.rms)
-    chunk = min(SMOOTH_EVERY, max(geometry.views, 4))
+    # A smoothing step costs as much as a dozen views, and the less noise, the rarer it can be.
+    chunk = min(int(np.interp(signal.noise / signal.rms, [0.002, 0.03], [64, 16])), max(geometry.views, 4))
     for done in range(0, len(order), chunk):
         views, relaxation = order[done : done + chunk], 1 / (1 + done / patience)
         projector.correct(images, data, views, relaxation * weights[views], signal.lower)
         variation.smooth(images, smoothing * relaxation * len(views))
-        show = done // chunk % 16 == 3
+        show = done // chunk % 8 == 3
         progress(Update("SART", done / len(order), projector.fetch(images[0] * 1) if show else None))
     return projector.fetch(images.clip(signal.lower, None))
 

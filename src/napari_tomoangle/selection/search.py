@@ -11,6 +11,7 @@ from ..reconstruction.sart import plain_sart
 from .equiangular import equiangular, nearest_views
 
 COARSE_STEP = 6  # degrees
+MOST_SECOND_TURNS = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,9 +61,14 @@ def forward_selection(trial: Trial, count: int, progress: Progress = silent) -> 
 
 
 def with_swaps(trial: Trial, chosen: list[int], progress: Progress = silent) -> list[int]:
-    """Replace each view in turn by the best one given the others. Never worse than evenly spread views."""
+    """Replace each view by the best one given the others, up to twice. Never worse than evenly spread views."""
     chosen = min(chosen, equiangular(trial.angles, len(chosen)).tolist(), key=trial.cost).copy()
-    for place, view in enumerate(chosen):
-        progress(Update("Swapping views", place / len(chosen)))
-        chosen[place] = trial.best_addition(chosen[:place] + chosen[place + 1 :], [view])[0]
+    settled = 0  # how many views in a row have stayed
+    for turn in range(turns := len(chosen) + min(len(chosen), MOST_SECOND_TURNS)):
+        progress(Update("Swapping views", turn / turns))
+        view = chosen.pop(0)
+        chosen.append(trial.best_addition(chosen, [view])[0])
+        settled = settled + 1 if chosen[-1] == view else 1
+        if settled == len(chosen):
+            break
     return chosen

@@ -142,7 +142,9 @@ class Subject:
             mirrored = (angles[order[chosen]] >= 180) != (turns != 1)
             return np.where(mirrored[:, None], rows[:, ::-1], rows)
 
-        blended = (1 - share) * views(after - 1) + share * views(after)
+        blended = views(after - 1)
+        if share.any():
+            blended += share * (views(after) - blended)
         return blended / np.abs(blended).max(), np.minimum(DIRECTIONS - folded[after - 1], folded[after] - DIRECTIONS)
 
 
