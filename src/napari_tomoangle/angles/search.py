@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -29,6 +30,7 @@ TOURS = (
 )  # classes, power of distance
 RAMP_TOTALS = range(90, 811, 45)  # degrees
 FINALISTS = 4
+ATTEMPTS = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,12 +72,12 @@ def search(
         curve = straighten(middle, Points.of_views(middle.of_views(known), radians).pooled(120), 2)[1]
         return Candidate.of(converge(middle, expect(middle, curve, 120).points(middle), 4, 240))
 
-    def tour(number: int) -> np.ndarray:
+    def tour(seeds: list[int], number: int) -> np.ndarray:
         # Guesses at the axis: none, the middle of the centroids' swing, and either end of it.
         low, high = np.percentile(features.values[:, 0], [2, 98])
         axis = (None, None, (low + high) / 2, low, None, high, (low + high) / 2, None)[number]
         both = (fine if number % 2 else middle).with_mirrors(axis)
-        return np.rad2deg(tour_angles(both, *TOURS[number], np.random.default_rng([seed, number])))
+        return np.rad2deg(tour_angles(both, *TOURS[number], np.random.default_rng([*seeds, number])))
 
     def rejoin(start: Candidate) -> Candidate:
         return settle(np.rad2deg(rejoined(coarse, fine, np.deg2rad(start.angles), report)))
@@ -87,13 +89,20 @@ def search(
             converge(fine, points, 10, 360 if fine.sharp else 480, start.angles if ordered else None), ordered
         )
 
-    starts = [start.angles for start in _distinct(_random_starts(features, seed, report), 5)]
-    fraction = 0.35
-    settled = _distinct(thread_map(settle, [*starts, *given, *thread_map(tour, range(len(TOURS)))]), FINALISTS)
-    fraction = 0.65
-    report(settled[0])
-    if settled[0].misfit > 1.5 or len(features) < 60:
-        settled = _distinct(settled + thread_map(rejoin, settled[:2]), FINALISTS)
+    settled: list[Candidate] = []
+    for attempt in range(ATTEMPTS):
+        fraction, seeds = 0.8 * (1 - 0.4**attempt), [seed, attempt]
+        starts = [start.angles for start in _distinct(_random_starts(features, seeds, report), 5)]
+        starts += [*given] * (attempt == 0) + thread_map(partial(tour, seeds), range(len(TOURS)))
+        fresh = _distinct(thread_map(settle, starts), FINALISTS)
+        report(fresh[0])
+        if fresh[0].misfit > 1.5 or len(features) < 60:
+            fresh += thread_map(rejoin, fresh[:2])
+        before, settled = settled[:1], _distinct(settled + fresh, FINALISTS)
+        # Stop once the views fit to within their noise, or a fresh attempt finds the same best solution again.
+        again = before and disagreement(before[0].angles, _distinct(fresh, 1)[0].angles) < 2.5
+        if settled[0].misfit < 2.5 or again:
+            break
     fraction = 0.8
     polished = thread_map(polish, settled + (_ramps(middle, report) if ordered else []))
     return sorted(polished, key=lambda candidate: -candidate.evidence)
@@ -107,7 +116,7 @@ def _distinct(candidates: list[Candidate], count: int) -> list[Candidate]:
     return kept
 
 
-def _random_starts(features: Features, seed: int, report: Callable[[], None]) -> list[Candidate]:
+def _random_starts(features: Features, seeds: list[int], report: Callable[[], None]) -> list[Candidate]:
     """Curves drawn from the prior, annealed through ever more orders.
 
     Half of them leave the centroid out at first, since it may be all shake and no rotation.
@@ -117,7 +126,7 @@ def _random_starts(features: Features, seed: int, report: Callable[[], None]) ->
 
     def run(number: int) -> Candidate:
         report()
-        rng = np.random.default_rng([seed, number, 1])
+        rng = np.random.default_rng([*seeds, number, 1])
         mine = stages[number % 2 == 0][number // 2 % 3 // 2 :]
         first = mine[0]
         spread = np.sqrt(first.prior[:, 1:])

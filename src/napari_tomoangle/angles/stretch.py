@@ -1,6 +1,6 @@
 """The scale of a short range of angles.
 
-Over less than a quarter turn, stretching all angles by a tenth leaves the views nearly as consistent as before,
+Over a short range, stretching all angles by a tenth leaves the views nearly as consistent as before,
 and only the curve's prior decides. An object of one material tells more: at the right scale its image has the
 fewest grey levels.
 """
@@ -17,7 +17,7 @@ from ..reconstruction.total_variation import TotalVariation
 from ..resampling import resample
 from ..threads import thread_map
 
-SHORT = 100.0  # degrees
+SHORT = 145.0  # degrees
 SIZE, GROUPS, SWEEPS = 64, 24, 200
 LOG_FACTORS = np.arange(-6, 4) * 0.058
 ONE_MATERIAL = 0.1  # the most `_greyness` of such an object
@@ -49,27 +49,30 @@ def best_stretch(
 ) -> tuple[float, float] | None:
     """The factor by which to stretch ``angles`` about their arc's middle, and the share of the doubt that is left.
 
-    None unless the angles are one short arc.
+    None unless many views leave a wide range of directions empty.
     """
     arc = Arc.of(angles)
-    if not 20 < arc.length < SHORT or arc.inner_gap > 15:
+    if not 20 < arc.length < SHORT or len(angles) < 50:
         return None
     views, offsets = resample(sinogram, SIZE, centroids, 2.2 * radius), arc.offsets(angles)
     behind = np.abs(wrapped(angles - arc.middle)) > 90
     views[behind] = views[behind, ::-1]
-    groups = np.array_split(np.argsort(offsets), min(GROUPS, len(offsets)))
+    order = np.argsort(offsets)
+    along = np.cumsum(np.diff(offsets[order], prepend=offsets.min()).clip(0, 5))
+    groups = np.split(order, np.flatnonzero(np.diff(along // min(along[-1] / GROUPS + 1e-6, 3.5))) + 1)
+    reach = min(1.0, (70 / arc.length) ** 1.3)  # the longer the arc, the less doubt there is of its scale
     views, offsets = (np.stack([values[group].mean(0) for group in groups]) for values in (views, offsets))
 
     def trial(log_factor: float) -> float:
         progress(Update("Finding the scale of the angles", 0))
-        return _greyness(Projector(Geometry(offsets * np.exp(log_factor), SIZE, SIZE)), views)
+        return _greyness(Projector(Geometry(offsets * np.exp(reach * log_factor), SIZE, SIZE)), views)
 
     greyness = np.array(thread_map(trial, LOG_FACTORS))
     cost = np.log(greyness) + 2 * LOG_FACTORS**2  # the second term is the curve's prior
     best = int(np.clip(cost.argmin(), 1, len(cost) - 2))
     before, here, after = cost[best - 1 : best + 2]
     between = np.clip(0.5 * (before - after) / max(before - 2 * here + after, 1e-9), -1, 1)
-    factor = float(np.exp(np.interp(best + between, np.arange(len(cost)), LOG_FACTORS)))
+    factor = float(np.exp(reach * np.interp(best + between, np.arange(len(cost)), LOG_FACTORS)))
     return factor, 0.35 if greyness.min() < ONE_MATERIAL else 0.8
 
 
