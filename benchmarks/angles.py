@@ -5,6 +5,7 @@ import numpy as np
 import napari_tomoangle as ta
 from napari_tomoangle.angles.joint import fit_jointly
 from napari_tomoangle.angles.views import condition
+from napari_tomoangle.api import reconstruct_in_detail
 from napari_tomoangle.metrics import aligned, alignment, iou, oracle_angles, psnr
 from napari_tomoangle.progress import silent
 from napari_tomoangle.simulation import add_noise, blob, field, noise_level
@@ -68,7 +69,7 @@ def _slices(number):
     image, angles, views, _ = noisy_scan(number, 10)
     fit, scores = in_true_frame(ta.infer_angles(views, centre=63.5), angles), []
     for method in ("sart", "inr", "fbp"):
-        found = ta.api.reconstruct_in_detail(ta.prepare_scan(views, fit), method, binary=True, trusted=True)
+        found = reconstruct_in_detail(ta.prepare_scan(views, fit), method, binary=True, trusted=True)
         scores.append((psnr(found.image, image), iou(found.result(), image > 0.5)))
     return scores
 

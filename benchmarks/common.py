@@ -60,4 +60,4 @@ def _one_thread():
 def in_processes(function, jobs):
     """For accuracy benchmarks, which are many independent cases."""
     with ProcessPoolExecutor(core_count(), get_context("spawn"), _one_thread) as pool:
-        return list(pool.map(function, *zip(*jobs, strict=True)))
+        return [future.result() for future in [pool.submit(function, *job) for job in jobs]]

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 import napari_tomoangle as ta
+from napari_tomoangle.api import reconstruct_in_detail
 from napari_tomoangle.fit import AngleDistributions
 from napari_tomoangle.io.checkpoints import shipped_weights
 from napari_tomoangle.metrics import iou, psnr, wrapped
@@ -98,8 +99,7 @@ def _pipeline(number):
     fit = in_true_frame(ta.infer_angles(views, "pae", centre=63.5), angles)
     likeliest = replace(fit, distributions=AngleDistributions(np.zeros((1000, 1)), np.ones((1000, 1))))
     found = [
-        ta.api.reconstruct_in_detail(ta.prepare_scan(views, chosen), "inr", True, trusted=True)
-        for chosen in (fit, likeliest)
+        reconstruct_in_detail(ta.prepare_scan(views, chosen), "inr", True, trusted=True) for chosen in (fit, likeliest)
     ]
     return [
         (psnr(one.image, image), iou(one.result(), image > 0.5), ta.angle_error(fit.angles, angles).median)

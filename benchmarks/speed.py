@@ -13,6 +13,7 @@ from skimage.transform import iradon_sart, radon
 
 import napari_tomoangle as ta
 from napari_tomoangle.metrics import psnr
+from napari_tomoangle.radon import Geometry, Projector
 from napari_tomoangle.selection.search import Trial, forward_selection, with_swaps
 from napari_tomoangle.simulation.icons import icons, render_icon
 
@@ -161,9 +162,7 @@ def selection():
     angles = np.arange(180.0)
     sinograms = [ta.project(image, angles) for image in images]
     padded = np.pad(images[0], (14, 13))
-    trial = _ScikitTrial(
-        ta.radon.Projector(ta.radon.Geometry(angles, 91, 91)), radon(padded.astype(float), angles).T, padded
-    )
+    trial = _ScikitTrial(Projector(Geometry(angles, 91, 91)), radon(padded.astype(float), angles).T, padded)
     theirs = _timed(lambda: with_swaps(trial, forward_selection(trial, 8)[0]), 1)[0]
     rows = []
     for name, inputs, settings in (

@@ -59,8 +59,13 @@ def test_the_axis_is_estimated_when_the_object_leaves_the_field(shape):
 
 def test_blank_views_are_left_out(shape, even):
     views = even.projections.copy()
-    views[[3, 40, 41]] = 0
+    views[[3, 40]], views[41], views[60] = 0, np.random.default_rng(0).normal(0, 0.1, 80), 200
     assert psnr(ta.reconstruct(views, even.angles, size=64), shape) > 28
+
+
+@pytest.mark.parametrize("method", ["sart", "fbp"])
+def test_a_size_smaller_than_the_object_crops_it(shape, even, method):
+    assert psnr(ta.reconstruct(even, method=method, size=32), shape[16:48, 16:48]) > 19
 
 
 def test_an_object_with_negative_parts_keeps_them(shape, even):

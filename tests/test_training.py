@@ -46,6 +46,15 @@ def test_only_the_probe_freezes_the_encoder(tmp_path, task, frozen):
     assert after["head.weight"].any()
 
 
+def test_the_papers_pair_network_trains_in_several_passes(tmp_path):
+    updates = []
+    result = ta.train(
+        "mpm", tmp_path / "out.safetensors", preset="paper", steps=1, batch=12, device="cpu", progress=updates.append
+    )
+    assert sum(update.stage == "Training" and update.preview is None for update in updates) == 2
+    assert load_checkpoint(result.path).config["encoder_blocks"] == 16
+
+
 @pytest.mark.parametrize("preset", ["compact", "paper"])
 def test_a_trained_selector_is_usable_and_its_labels_are_cached(tmp_path, shape, preset):
     result = ta.train("selector", tmp_path / "out.safetensors", preset=preset, **SHORT)

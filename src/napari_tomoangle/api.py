@@ -16,6 +16,7 @@ from .images import as_mask, square
 from .io.limits import LONGEST_SIDE, check_header
 from .io.preparation import Angles, prepare_scan
 from .io.units import in_degrees
+from .measures import showing_object
 from .progress import Progress, portion, silent
 from .radon import Geometry, Projector, diagonal
 from .reconstruction.volume import METHODS as RECONSTRUCTIONS
@@ -294,7 +295,7 @@ def _checked_centre(centre: float | None, scan: Scan) -> float | None:
 def _geometry(scan: Scan, sinogram: np.ndarray, centre: float | None, size: int) -> tuple[Geometry, np.ndarray]:
     """The geometry of all views of a scan with angles, and the indices of those that show the object."""
     assert scan.angles is not None
-    usable = np.flatnonzero(np.ptp(sinogram, axis=1) > 0 if scan.fit is None else scan.fit.inliers)
+    usable = np.flatnonzero(showing_object(sinogram) if scan.fit is None else scan.fit.inliers)
     if not len(usable):
         raise ValueError("No view shows an object: each is constant, or marked as an outlier.")
     if centre is None:

@@ -3,10 +3,8 @@
 import numpy as np
 from scipy import signal
 
-from .measures import extent, quantile, quiet_noise, reach, some_views, truncation
+from .measures import TRUNCATED, extent, quantile, quiet_noise, reach, some_views, truncation
 from .metrics import wrapped
-
-TRUNCATED = 0.05
 
 
 def estimate_centre(sinogram: np.ndarray, angles: np.ndarray) -> float:

@@ -3,6 +3,8 @@
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
+from io import TextIOWrapper
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -11,8 +13,10 @@ from typer import Argument, Option
 
 import napari_tomoangle as ta
 
+from .checks import check_choice, check_range
 from .io.atomic import check_output
 from .progress import Progress, Update
+from .slabs import streamed
 
 if TYPE_CHECKING:
     from .scan import Scan
@@ -38,6 +42,8 @@ LearningRate = Annotated[float | None, Option(help="Peak learning rate. Default:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, TextIOWrapper):  # a console without ° or − must not cost the result
+        sys.stdout.reconfigure(errors="replace")
     try:
         app()
     except (ValueError, OSError, MemoryError) as error:
@@ -203,7 +209,8 @@ def reconstruct(
         )
     if fit is not None:
         _tell(fit, data)
-    data = ta.prepare_scan(data, fit).turned(rotate, mirror)
+    data = ta.prepare_scan(data, fit).turned(check_range("rotate", rotate), mirror)
+    data = replace(data, projections=streamed(data.projections, size or data.width))
     with _bar() as progress:
         found = reconstruct_in_detail(
             data,
@@ -242,14 +249,13 @@ def select(
     stripes: Stripes = None,
 ) -> None:
     """Choose the best few views of a binary object, and compare the three methods."""
-    from .checks import check_choice
     from .io.angle_files import write_angles
-    from .io.scans import read_image
+    from .io.scans import angle_files_beside, read_image
     from .selection.choice import METHODS
 
     check_choice("method", method, METHODS)
     if output is not None:
-        check_output(output, scan, angles, weights)
+        check_output(output, scan, angles, weights, *angle_files_beside(scan))
     cleaning = {"transpose": transpose, "log": log, "background": background, "stripes": stripes}
     data = read_image(scan) if blueprint else _read(scan, angles, angle_unit=angle_unit, dataset=dataset, **cleaning)
     with _bar() as progress:
@@ -300,6 +306,9 @@ def simulate(
         check_image_suffix(check_output(str(path), image))
     if truth is not None and truth.resolve() == output.resolve():
         raise ValueError(f"--truth and --output are both {output}; give them different names.")
+    beside = output.with_name(f"{output.stem}_angles.csv")
+    if not together and beside.exists() and not output.exists():
+        raise ValueError(f"The angles would overwrite {beside}, which belongs to another scan; choose another name.")
     source = ta.make_shape(shape, seed, size) if image is None else read_image(image)
     scan = ta.simulate(source, views, span, snr, shuffled=shuffled, seed=seed)
     assert scan.angles is not None
@@ -307,7 +316,7 @@ def simulate(
         ta.write_scan(output, scan)
     else:
         ta.write_image(output, scan.projections)
-        write_angles(output.with_name(f"{output.stem}_angles.csv"), scan.angles)
+        write_angles(beside, scan.angles)
     if truth is not None:
         ta.write_image(truth, source)
     print(f"Wrote {output}: {scan.views} views of {scan.width} columns.")

@@ -1,7 +1,9 @@
-"""What a sinogram tells about itself without its angles: noise, extent and truncation."""
+"""What a sinogram tells about itself without its angles: noise, extent, stray views and truncation."""
 
 import numpy as np
 from scipy import fft, ndimage
+
+TRUNCATED = 0.05  # the `truncation` from which the views' sums and centroids are no longer the object's
 
 
 def some_views(sinogram: np.ndarray, most: int = 512) -> np.ndarray:
@@ -50,6 +52,26 @@ def extent(sinogram: np.ndarray, noise: float) -> np.ndarray:
     in_views = smooth > max(0.03 * mean.max(), 4 * noise / np.sqrt(window))
     columns = np.flatnonzero(in_mean | (in_views.mean(0) > 0.02))
     return (columns[[0, -1]] if len(columns) else np.array([0, len(mean) - 1])) + np.array([-0.5, 0.5])
+
+
+def of_usual_mass(sinogram: np.ndarray, noise: float) -> np.ndarray:
+    """``(view,)`` False for blank and saturated views: every view of one object has about the same sum."""
+    mass, varied = sinogram.sum(1), np.ptp(sinogram, axis=1) > 0
+    if not varied.any():
+        return varied
+    usual = quantile(mass[varied], 0.5)
+    tolerance = np.clip(6 * robust_std(mass[varied]), 0.25 * abs(usual), 0.7 * abs(usual))
+    return np.abs(mass - usual) <= np.where(
+        varied, max(tolerance, 4.5 * noise * sinogram.shape[1] ** 0.5), 0.05 * abs(usual)
+    )
+
+
+def showing_object(sinogram: np.ndarray) -> np.ndarray:
+    """`of_usual_mass` where sums can be trusted; with few views, or a truncated object, only flat views are out."""
+    usual = of_usual_mass(sinogram, noise := quiet_noise(sinogram))
+    if usual.all() or (len(sinogram) >= 12 and usual.mean() > 0.7 and truncation(sinogram[usual], noise) < TRUNCATED):
+        return usual
+    return usual | (np.ptp(sinogram, axis=1) > 0)
 
 
 def truncation(sinogram: np.ndarray, noise: float) -> float:

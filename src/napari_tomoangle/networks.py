@@ -35,6 +35,11 @@ class Network(nn.Module):
     def device(self) -> torch.device:
         return next(self.parameters()).device
 
+    @property
+    def pass_size(self) -> int:
+        """How many examples one training pass may hold; larger batches take several."""
+        return 64
+
     def checkpoint(self, record: dict[str, Any]) -> Checkpoint:
         tensors = {name: value.cpu().contiguous().numpy() for name, value in self.state_dict().items()}
         return Checkpoint(self.kind, asdict(self.config), record, tensors)

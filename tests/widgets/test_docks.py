@@ -198,7 +198,7 @@ def test_train_cancel_resume_and_use(user, viewer, shape):
     user.qtbot.waitUntil(lambda: "left" in widget.status.text(), timeout=120_000)
     user.click(widget.runner.cancel_button)
     user.wait(widget)
-    assert widget.run_button.text() == "Resume"
+    user.qtbot.waitUntil(lambda: widget.run_button.text() == "Resume", timeout=60_000)
     user.run(widget)
     assert widget.curve.xData[-1] == 120
     for offered in (infer, user.open(InferWidget, viewer)):  # at once, and after a restart

@@ -97,15 +97,26 @@ class Encoder(nn.Module):
         return self.blocks(self.tokens(pairs))
 
 
-class MaskedProjectionModel(Network):
-    """Restores a target view from a few of its noisy patches and a reference view."""
-
-    kind = "mpm"
+class PairNetwork(Network):
     config_type = TransformerConfig
 
     def __init__(self, config: TransformerConfig) -> None:
         super().__init__(config)
         self.encoder = Encoder(config)
+
+    @property
+    def pass_size(self) -> int:
+        activations = 2 * self.config.patches * self.config.width * self.config.encoder_blocks
+        return max(1, (2**26 if self.device.type == "cuda" else 2**22) // activations)
+
+
+class MaskedProjectionModel(PairNetwork):
+    """Restores a target view from a few of its noisy patches and a reference view."""
+
+    kind = "mpm"
+
+    def __init__(self, config: TransformerConfig) -> None:
+        super().__init__(config)
         self.placeholder = nn.Parameter(torch.zeros(config.width))
         self.positions = _positions(config)
         self.decoder = _stack(config, config.decoder_blocks)
@@ -131,15 +142,13 @@ class MaskedProjectionModel(Network):
         return self.decode(self.encode(pairs, kept), kept)
 
 
-class AngleEstimator(Network):
+class AngleEstimator(PairNetwork):
     """The MPM encoder and one linear layer from all its tokens onto angle bins over 0..180° inclusive."""
 
     kind = "pae"
-    config_type = TransformerConfig
 
     def __init__(self, config: TransformerConfig) -> None:
         super().__init__(config)
-        self.encoder = Encoder(config)
         self.head = nn.Linear(2 * config.patches * config.width, BINS)
         nn.init.zeros_(self.head.weight)
 

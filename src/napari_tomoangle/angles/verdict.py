@@ -48,7 +48,7 @@ class Signs:
     warp: float  # the median uncertainty that the angles share
     misfit: float  # the residual beyond noise over the change with angle, as amplitudes
     lead: float  # in log evidence, over the best solution that disagrees
-    asymmetry: float  # of the most symmetric view at an end of the arc, over that of a usual view
+    asymmetry: float  # of the most symmetric view over that of a usual one; tenfold inside the arc's ends
     arc: Arc
 
     @classmethod
@@ -93,7 +93,9 @@ class Signs:
             warp=float(np.median(np.rad2deg(solution.warp.uncertainty(np.deg2rad(angles))))),
             misfit=float(np.sqrt(excess[shape].sum() / (path.var(0)[shape].sum() + 1e-9))),
             lead=candidates[0].evidence - max(rivals, default=-np.inf),
-            asymmetry=float(lopsided[offsets >= offsets.max() - 6].min() / (lopsided.mean() + 1e-9)),
+            asymmetry=float(
+                (lopsided * np.where(offsets >= offsets.max() - 6, 1, 10)).min() / (lopsided.mean() + 1e-9)
+            ),
             arc=arc,
         )
 
@@ -130,9 +132,9 @@ def _trouble(signs: Signs) -> str | None:
         return vague
     # A mirror-symmetric object passes for a quarter turn that ends on its symmetric view, and one with three or
     # more equal sides for another object whose centroid and width never change.
-    if (
-        signs.arc.length < 150 and signs.asymmetry < 0.04
-    ) or signs.low_contrast < 3e-4 * signs.contrast + 10 / signs.views:
+    quarter = 78 < signs.arc.length < 116 and signs.arc.inner_gap < 15
+    folded = signs.arc.length < 130 and signs.asymmetry < (0.22 if quarter else 0.04)
+    if folded or signs.low_contrast < 3e-4 * signs.contrast + 10 / signs.views:
         return SYMMETRIC
     if signs.lead < 15 or signs.warp > 2:
         return FEW if signs.views < 60 else vague

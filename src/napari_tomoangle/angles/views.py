@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import ndimage
 
-from ..measures import quiet_noise, reach, robust_std, some_views, spectral_noise, truncation
+from ..measures import of_usual_mass, quiet_noise, reach, robust_std, some_views, spectral_noise, truncation
 from ..progress import Progress, Update, silent
 from ..slabs import rows_per_slab
 
@@ -60,7 +60,7 @@ def condition(projections: Any, progress: Progress = silent) -> Views:
     sinograms = _row_mixes(projections, progress)
     scale = np.abs(some_views(sinograms[0])).mean() or 1.0
     sinograms = sinograms * np.float32(np.copysign(1 / scale, np.median(sinograms[0].sum(1))))
-    usable = _of_usual_mass(sinograms[0], spectral_noise(sinograms[0]))
+    usable = of_usual_mass(sinograms[0], spectral_noise(sinograms[0]))
     sample = some_views(sinograms[0, usable])
     sample_noise = spectral_noise(sample)
     sinograms, offset, pitch = _binned(sinograms, sample, sample_noise)
@@ -107,17 +107,6 @@ def _noise(sinogram: np.ndarray) -> float:
     spectral = spectral_noise(sinogram)
     from_sums = robust_std(sinogram.sum(1)) / np.sqrt(sinogram.shape[1]) * (1 + 3 / np.sqrt(len(sinogram)))
     return float(np.clip(from_sums, min(0.3 * spectral, quiet_noise(sinogram)), spectral))
-
-
-def _of_usual_mass(sinogram: np.ndarray, noise: float) -> np.ndarray:
-    """Every view of one object has the same sum, and none is flat."""
-    mass = sinogram.sum(1)
-    varied = np.ptp(sinogram, axis=1) > 0
-    if not varied.any():
-        return ~varied
-    usual = np.median(mass[varied])
-    tolerance = np.clip(6 * robust_std(mass[varied]), 0.25 * usual, 0.7 * usual)
-    return varied & (np.abs(mass - usual) <= max(tolerance, 4.5 * noise * np.sqrt(sinogram.shape[1])))
 
 
 def _binned(sinograms: np.ndarray, sample: np.ndarray, noise: float) -> tuple[np.ndarray, float, int]:

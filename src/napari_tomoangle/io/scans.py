@@ -11,11 +11,11 @@ import numpy as np
 
 from ..fit import AngleFit
 from ..scan import Scan
-from ..slabs import rows_per_slab
+from ..slabs import LAZY_FROM_BYTES, rows_per_slab
 from .angle_files import read_angles
 from .array_files import open_mrc, open_npy, open_npz, open_zarr
 from .image_files import TIFF_SUFFIXES, open_folder, open_image
-from .limits import LAZY_FROM_BYTES, check_header
+from .limits import check_header
 from .preparation import Angles, prepare_scan
 from .raw import Raw
 from .units import in_degrees
@@ -151,6 +151,8 @@ def _own_angles(raw: Raw, path: Path, unit: str | None) -> np.ndarray | AngleFit
 
 def angle_files_beside(path: Path) -> list[Path]:
     """Files that may hold the angles of the scan at ``path``, the likeliest first."""
+    if not path.exists():
+        return []
     path = path.resolve()
     stem = path.name if path.is_dir() and path.suffix != ".zarr" else path.stem.removesuffix(".ome")
     places = [(path.parent, f"{stem}{ending}") for ending in (*_ANGLE_ENDINGS, ".csv", ".txt")]

@@ -12,6 +12,8 @@ from ..fit import AngleDistributions
 from ..radon import Geometry
 from ..resampling import resample
 
+SHARP = 0.6  # degrees; distributions narrower than this are mostly the width of the fit's bins
+
 
 @dataclass(frozen=True, eq=False)
 class Pool:
@@ -25,7 +27,7 @@ class Pool:
     def of(cls, source: Geometry, spread: AngleDistributions | None) -> "Pool":
         """Views that are sharp in angle, and too few to share bins, are left as they are."""
         step = np.rad2deg(min(1.6 / source.size, 0.0175))  # the rim moves by less than a pixel
-        if spread is not None and np.mean((spread.weights * spread.offsets**2).sum(1)) < (step / 2) ** 2:
+        if spread is not None and np.mean((spread.weights * spread.offsets**2).sum(1)) < SHARP**2:
             spread = None
         if spread is None and source.views < 2 * 360 / step:
             return cls(source, source, sparse.eye_array(source.views, dtype=np.float32, format="csr"))

@@ -20,6 +20,7 @@ class TotalVariation:
 
     def smooth(self, images: Any, weight: float) -> None:
         """Move contiguous ``images``, in place, towards the minimum of ``½ |change|² + weight · TV``."""
+        weight = float(weight)  # a NumPy scalar would turn the arithmetic into float64
         pixels, width, down, right = self._flat(images), self.width, self.down, self.right
         trial = (pixels + weight * self.divergence) * (0.2 / weight)
         down[..., :-width] += trial[..., width:] - trial[..., :-width]

@@ -91,6 +91,8 @@ class Solver:
             from .inr import inr
 
             device = choose_device(self.device)
+            if device.type == "mps":  # which cannot differentiate grid_sample
+                device = choose_device("cpu")
             return np.stack(
                 [inr(self.pool, rows, self.signal, self.sweeps, device, self.seed, progress) for rows in sinograms]
             )
@@ -113,7 +115,9 @@ def solve(solver: Solver, projections: Any, progress: Progress) -> Reconstructio
     """From ``(view, column)`` or ``(view, row, column)``; a dask stack gives a dask volume."""
     stack = projections if projections.ndim == 3 else projections[:, None]
     sample = fullest_row(stack)[None]
-    solver = replace(solver, signal=Signal.of(sample))
+    size, signal = solver.geometry.size, Signal.of(sample)
+    margin = 0 if solver.method == "fbp" else _margin(solver.geometry, sample[0], signal.noise)
+    solver = replace(solver, signal=signal, geometry=replace(solver.geometry, size=size + 2 * margin))
     image = None
     if solver.level is None and (solver.binary or solver.bounded):
         finished = projections.ndim == 2 and not solver.bounded
@@ -126,10 +130,22 @@ def solve(solver: Solver, projections: Any, progress: Progress) -> Reconstructio
         solver, progress, image = replace(solver, level=level), portion(progress, share, 1), first if finished else None
     if image is None:
         image = _slab(stack, solver, progress) if isinstance(stack, np.ndarray) else _lazy(stack, solver)
+    image = image[:, margin : margin + size, margin : margin + size]
     material = solver.level if solver.binary else None
     return Reconstruction(
         image if projections.ndim == 3 else image[0], material, float(np.median(solver.geometry.centres))
     )
+
+
+def _margin(geometry: Geometry, sinogram: np.ndarray, noise: float) -> int:
+    """The pixels to add on each side if the object does not fit the image, into whose rim it would be squeezed."""
+    if geometry.size >= geometry.width:
+        return 0
+    radians = np.deg2rad(geometry.angles)
+    shadow = geometry.size / 2 * (np.abs(np.cos(radians)) + np.abs(np.sin(radians))) + 1
+    outside = sinogram[np.abs(np.arange(geometry.width) - geometry.centres[:, None]) > shadow[:, None]]
+    fits = abs(outside.sum()) <= 0.002 * abs(sinogram.sum()) + 4 * noise * np.sqrt(outside.size)
+    return 0 if fits else (geometry.width - geometry.size + 1) // 2
 
 
 def fullest_row(projections: Any) -> np.ndarray:

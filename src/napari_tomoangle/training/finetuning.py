@@ -95,9 +95,7 @@ def _examples(source: Any) -> list[Example]:
             ]
             angle_files = {beside.name for file in files for beside in angle_files_beside(file)}
             return [example for file in files if file.name not in angle_files for example in _examples(file)]
-        is_image = path.suffix.lower() in (*TIFF_SUFFIXES, ".png", ".npy") and not (
-            path.exists() and angle_files_beside(path)
-        )
+        is_image = path.suffix.lower() in (*TIFF_SUFFIXES, ".png", ".npy") and not angle_files_beside(path)
         source = read_image(path) if is_image else read_scan(path)
     if not isinstance(source, Scan):
         images = np.asarray(source)

@@ -12,6 +12,7 @@ from ..devices import mixed_precision
 from ..io.checkpoints import Checkpoint, load_checkpoint, resume_path, save_checkpoint
 from ..networks import Network, seeded
 from ..progress import Cancelled, Progress, Update
+from ..threads import shares
 from .optimisers import make_optimisers
 from .records import Schedule, Step, TrainingResult
 
@@ -69,7 +70,7 @@ def run(task: Task, schedule: Schedule, output: Path, settings: dict[str, Any], 
 
     try:
         while state.step < schedule.steps:
-            loss = _step(task, schedule, state.step, optimisers)
+            loss = _step(task, schedule, state.step, optimisers, progress)
             state.step += 1
             state.seconds = time.monotonic() - started
             due = state.step % max(schedule.steps // VALIDATIONS, 50) == 0
@@ -89,21 +90,28 @@ def run(task: Task, schedule: Schedule, output: Path, settings: dict[str, Any], 
     return result
 
 
-def _step(task: Task, schedule: Schedule, step: int, optimisers: list[torch.optim.Optimizer]) -> float:
+def _step(
+    task: Task, schedule: Schedule, step: int, optimisers: list[torch.optim.Optimizer], progress: Progress
+) -> float:
     # Each step has its own seed, so a resumed run sees the batches that an unbroken one would.
     rng = np.random.default_rng([schedule.seed, step])
     network = task.network.train()
     network.zero_grad()
-    with seeded(int(rng.integers(2**62))), mixed_precision(network.device):
-        loss = task.loss(rng, schedule.batch, step / schedule.steps)
-    if not loss.isfinite():
+    done, total = step / schedule.steps, 0.0
+    for part in shares(schedule.batch, -(-schedule.batch // network.pass_size)):
+        progress(Update("Training", done))
+        count = part.stop - part.start
+        with seeded(int(rng.integers(2**62))), mixed_precision(network.device):
+            loss = task.loss(rng, count, done) * (count / schedule.batch)
+        loss.backward()
+        total += loss.item()
+    if not np.isfinite(total):
         raise ValueError(f"The loss stopped being finite at step {step}; lower the learning rate.")
-    loss.backward()
     torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0)
     for optimiser in optimisers:
         optimiser.param_groups[0]["lr"] = schedule.rate_at(step)
         optimiser.step()
-    return loss.item()
+    return total
 
 
 def _validate(task: Task) -> dict[str, float]:

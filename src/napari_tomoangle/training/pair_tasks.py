@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from ..angles.transformer import BINS, AngleEstimator, MaskedProjectionModel, normalised, view_levels
+from ..angles.transformer import BINS, AngleEstimator, MaskedProjectionModel, PairNetwork, normalised, view_levels
 from .views import Pairs, ViewBank
 
 LABEL_SIGMA = 1.5
@@ -23,7 +23,8 @@ class PairData:
     def batch(self, rng: np.random.Generator, count: int) -> Pairs:
         return self.training.pairs(rng, count, self.noisy_references)
 
-    def held_out(self, count: int) -> Pairs:
+    def held_out(self, network: PairNetwork) -> Pairs:
+        count = min(VALIDATION_PAIRS, 10 * network.pass_size)
         return self.validation.pairs(np.random.default_rng(0), count, self.noisy_references, VALIDATION_SNR)
 
 
@@ -41,7 +42,7 @@ class MpmTask:
         return self._squared_error(self.data.batch(rng, batch), ratio, rng)
 
     def validate(self) -> dict[str, float]:
-        error = self._squared_error(self.data.held_out(VALIDATION_PAIRS), self.mask_ratio, np.random.default_rng(0))
+        error = self._squared_error(self.data.held_out(self.network), self.mask_ratio, np.random.default_rng(0))
         return {"restoration error (rms, in view means)": error.sqrt().item()}
 
     def _squared_error(self, pairs: Pairs, ratio: float, rng: np.random.Generator) -> torch.Tensor:
@@ -66,7 +67,7 @@ class PaeTask:
         return functional.kl_div(self._logits(pairs).log_softmax(1), labels, reduction="batchmean")
 
     def validate(self) -> dict[str, float]:
-        pairs = self.data.held_out(VALIDATION_PAIRS)
+        pairs = self.data.held_out(self.network)
         errors = self._logits(pairs).argmax(1).cpu().numpy() * 180 / (BINS - 1) - pairs.difference
         return {
             f"median error at {VALIDATION_SNR:g} dB (°)": float(np.median(np.abs(errors))),

@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable
 from threading import Event
+from time import monotonic
 from typing import Any
 
 from napari.qt.threading import FunctionWorker
@@ -13,6 +14,7 @@ from qtpy.QtWidgets import QHBoxLayout, QProgressBar, QPushButton, QWidget
 from ..progress import Cancelled, Progress, Update
 
 POLL_MILLISECONDS = 10
+PATIENCE_SECONDS = 0.7  # after a cancel; a job that is slower to notice ends by itself
 
 
 class _Job:
@@ -56,7 +58,7 @@ class Runner(QWidget):
         layout.addWidget(self.bar, 1)
         layout.addWidget(self.cancel_button)
         self.hide()
-        self._shown = visible
+        self._shown, self._give_up = visible, 0.0
         self._current: list[_Job] = []
         self._timer = QTimer(self)
         self._timer.timeout.connect(self._poll)
@@ -90,6 +92,7 @@ class Runner(QWidget):
     def cancel(self) -> None:
         for job in self._current:
             job.cancelled.set()
+            self._give_up = monotonic() + PATIENCE_SECONDS
             self.bar.setFormat("Stopping")
 
     def _poll(self) -> None:
@@ -101,7 +104,7 @@ class Runner(QWidget):
             self.bar.setFormat(f"{updates[-1].stage}  %p%")
             if self._previews and (previews := [update.preview for update in updates if update.preview is not None]):
                 self._previews(previews)
-        if not ended:
+        if not ended and not (cancelled and monotonic() > self._give_up):
             return
         self._timer.stop()
         self._current.clear()

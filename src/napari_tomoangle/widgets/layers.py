@@ -16,7 +16,7 @@ from .tags import KEY, Tag
 ROLE = "tomoangle_role"
 SIMULATED = "simulated"  # the one role whose layers are inputs to the other docks
 MARK_COLOUR = "#ff9f1c"
-SHOWN_AS_STORED = (".tif", ".tiff", ".npy", ".png")  # napari's own reader loses nothing of these
+SHOWN_AS_STORED = (".tif", ".tiff", ".npy", ".png", ".zarr")  # napari's own reader loses nothing of these
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +62,7 @@ class Snapshot:
 
         path = self.path if self.path is not None and self.path.exists() else None
         if path is not None and (path.is_dir() or path.suffix.lower() in SUFFIXES):
-            lossy = path.is_dir() or path.suffix.lower() not in SHOWN_AS_STORED
+            lossy = path.suffix.lower() not in SHOWN_AS_STORED
             if (lossy and self.tag is None) or (self.tag is not None and options):
                 return ta.read_scan(path, angles, **options)
         options = dict(options)
@@ -75,6 +75,13 @@ class Snapshot:
             angles = angles_beside(path, self.data.shape, options.get("angle_unit"), notes)
             options["angle_unit"] = "degrees"
         return ta.prepare_scan(Scan(self.data, notes=tuple(notes)), angles, **options)
+
+    def image(self) -> np.ndarray:
+        """The layer as a picture of an object: as stored, even if it was dropped and prepared as a scan."""
+        from ..io.scans import read_image
+
+        image = read_image(self.path) if self.tag is not None and self.path is not None else np.asarray(self.data)
+        return image > 0 if self.is_labels else image
 
     def true_angles(self, scan: Scan | Tag) -> np.ndarray | None:
         """The angles to judge an inference by: known ones, not an earlier inference's."""

@@ -91,13 +91,13 @@ class SelectWidget(Dock):
         def work(progress: Progress) -> Selection:
             scan = None if blueprint else source.scan(options)
             comparison = ta.compare_selections(
-                scan or source.data, count, blueprint=blueprint, progress=progress, **settings
+                scan or source.image(), count, blueprint=blueprint, progress=progress, **settings
             )
             choice = comparison.choices[method]
             if scan is None:
                 from ..images import as_mask
 
-                scan = Scan(ta.project(as_mask(source.data), choice.view_angles), prepared=True)
+                scan = Scan(ta.project(as_mask(source.image()), choice.view_angles), prepared=True)
             return Selection(source, blueprint, replace(scan, angles=choice.view_angles), comparison, choice)
 
         self.start(work, self._finished)

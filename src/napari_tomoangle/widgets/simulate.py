@@ -101,10 +101,8 @@ class SimulateWidget(Dock):
         }
 
         def work(_: Progress) -> tuple[Simulation, Scan]:
-            image = ta.make_shape(kind, seed) if source is None else np.asarray(source.data)
-            simulation = Simulation(
-                image, ta.simulate(image > 0 if source and source.is_labels else image, **settings), seed
-            )
+            image = ta.make_shape(kind, seed) if source is None else source.image()
+            simulation = Simulation(image, ta.simulate(image, **settings), seed)
             return simulation, simulation.noisy(snr)
 
         def finished(result: tuple[Simulation, Scan]) -> None:

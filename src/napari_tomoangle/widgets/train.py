@@ -4,10 +4,10 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from magicgui.types import FileDialogMode
 from magicgui.widgets import FileEdit, FloatSpinBox, LineEdit
 from napari.components import ViewerModel
+from qtpy.QtCore import QTimer
 from qtpy.QtWidgets import QAbstractItemView, QListWidget
 
 import napari_tomoangle as ta
@@ -90,6 +90,9 @@ class TrainWidget(Dock):
         self.job.changed.connect(self._show_job)
         for signal in (self.title.changed, self.runner.busy_changed):
             signal.connect(self._update_button)
+        self._watch = QTimer(self)  # a cancelled run may save itself a moment after the dock has moved on
+        self._watch.timeout.connect(self._update_button)
+        self._watch.start(500)
         self._list_layers()
         self._show_job()
         self._update_button()
@@ -189,6 +192,6 @@ def _example(layer: Snapshot) -> Any:
     """A layer with angles is a scan; any other is an image of an object."""
     from ..io.scans import angle_files_beside
 
-    if layer.tag is not None or (layer.path and layer.path.exists() and angle_files_beside(layer.path)):
+    if layer.tag is not None or (layer.path and angle_files_beside(layer.path)):
         return layer.scan({})
-    return np.asarray(layer.data) > 0 if layer.is_labels else np.asarray(layer.data)
+    return layer.image()
