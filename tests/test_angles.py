@@ -162,6 +162,22 @@ def test_a_stack_uses_all_its_rows():
     assert_right(ta.infer_angles(add_noise(ta.project(volume, angles, 128), 30, np.random.default_rng(0))), angles)
 
 
+def test_a_symmetric_object_still_reconstructs_and_off_the_axis_is_solved():
+    image, angles = placed(np.maximum(IMAGE, IMAGE[::-1]), 0.8), random_angles()
+    views = scan_of(image, angles)
+    fit = ta.infer_angles(views)
+    mask = ta.reconstruct(views, fit, binary=True)
+    assert not fit.reliable
+    assert (
+        max(
+            iou(ndimage.rotate(mask.astype(float), turn, reshape=False, order=1) > 0.5, image > 0.5)
+            for turn in range(0, 360, 2)
+        )
+        > 0.9
+    )
+    assert_right(ta.infer_angles(scan_of(np.roll(image, 10, 0), angles[:40])), angles[:40])
+
+
 def lobed(lobes):
     y, x = np.indices((128, 128)) - 63.5
     return (np.hypot(x, y) < 40 + 14 * np.cos(lobes * np.arctan2(y, x))).astype(np.float32)

@@ -24,6 +24,7 @@ class Features:
     means, orders: ``(feature,)``.
     prior: ``(feature, term)`` the variance of each term of `curve.design`; 0 where it is forbidden.
     has_centroid: the first feature is the position of the centroid that the others were taken around.
+    symmetric: the prior is that of a mirror-symmetric object.
     """
 
     values: np.ndarray
@@ -31,6 +32,7 @@ class Features:
     orders: np.ndarray
     prior: np.ndarray
     has_centroid: bool
+    symmetric: bool = False
 
     def __len__(self) -> int:
         return len(self.values)
@@ -57,6 +59,13 @@ class Features:
     def of_views(self, views: np.ndarray | slice) -> "Features":
         return replace(self, values=self.values[views])
 
+    def of_symmetric_object(self) -> "Features":
+        """The same views under a prior without sines. The centroid keeps its own, and may yet tell the sides apart."""
+        prior = self.prior.copy()
+        prior[1:, 1::2] *= 2
+        prior[1:, 2::2] *= 1e-4
+        return replace(self, prior=prior, symmetric=True)
+
     def leading(self, count: int, centroid: bool = True) -> "Features":
         """The ``count`` lowest orders among those that carry signal."""
         first = int(self.has_centroid and not centroid)
@@ -69,7 +78,9 @@ class Features:
         terms = term_counts(self.orders[chosen]).max()
         values = np.ascontiguousarray(self.values[:, chosen])
         centroid = self.has_centroid and chosen[0] == 0
-        return Features(values, self.means[chosen], self.orders[chosen], self.prior[chosen, :terms], centroid)
+        return Features(
+            values, self.means[chosen], self.orders[chosen], self.prior[chosen, :terms], centroid, self.symmetric
+        )
 
     def with_mirrors(self, axis: float | None = None) -> np.ndarray:
         """``(2, view, feature)`` the views, and the same half a turn on.

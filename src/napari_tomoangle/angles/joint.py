@@ -21,7 +21,7 @@ from .em import Solution, converge, reweighted, straighten
 from .expectation import angle_density, enough_bins, expect, place
 from .features import Features, around_axis, around_centroids
 from .order import plainly_in_order, step_probabilities
-from .search import Candidate, search
+from .search import Candidate, lead, search
 from .stretch import SHORT, Arc, best_stretch
 from .verdict import Signs, verdict
 from .views import Views
@@ -46,6 +46,24 @@ class _Problem:
             features.of_views(self.searched), starts, self.ordered, seed, self._showing(progress, self.searched)
         )
 
+    def or_symmetric(
+        self, features: Features, candidates: list[Candidate], seed: int, progress: Progress
+    ) -> tuple[Features, list[Candidate]]:
+        """These features and candidates, or those of a mirror-symmetric object if that explains the views as well.
+
+        Such an object's views also fit a cheaper curve of half the length, which would win the ordinary search.
+        """
+        angles = candidates[0].angles
+        arc = Arc.of(angles)
+        if self.ordered or (arc.length > 165 and lead(candidates) > 200):
+            return features, candidates
+        symmetric, offsets = features.of_symmetric_object(), arc.offsets(angles)
+        quarters = [
+            45 + sign * offsets * min(1, 88 / max(arc.length, 1)) + angles - offsets - arc.middle for sign in (1, -1)
+        ]
+        rivals = self.search(symmetric, quarters, seed, progress)
+        return (symmetric, rivals) if rivals[0].evidence > candidates[0].evidence - 10 else (features, candidates)
+
     def finish(self, features: Features, angles: np.ndarray, progress: Progress) -> Solution:
         """Converge on the fitted views and all features, from the ``angles`` of the searched views."""
         searched, fitted = features.of_views(self.searched), features.of_views(self.fitted)
@@ -64,8 +82,8 @@ class _Problem:
         """The solution at the scale that its image suggests, if its range of angles is short; and that range."""
         angles, chosen, views = solution.angles[solution.inliers], self.fitted[solution.inliers], self.views
         arc = Arc.of(angles)
-        found = best_stretch(views.sinograms[0, chosen], views.centroids[chosen], views.radius, angles, progress)
-        if found is None:
+        sinogram, centroids = views.sinograms[0, chosen], views.centroids[chosen]
+        if features.symmetric or not (found := best_stretch(sinogram, centroids, views.radius, angles, progress)):
             return solution, arc
         factor, doubt = found
         stretched = solution.angles + (factor - 1) * arc.offsets(solution.angles)
@@ -79,7 +97,7 @@ class _Problem:
     def place_all(self, features: Features, solution: Solution, progress: Progress) -> tuple[np.ndarray, ...]:
         """Every view's angle, the samples of its distribution, and whether it is an inlier."""
         curve, bins = solution.curve, enough_bins(solution.curve, 1440)
-        density = angle_density(solution.points, bins)
+        density = None if features.symmetric else angle_density(solution.points, bins)
 
         def place_some(start: int) -> tuple[np.ndarray, ...]:
             progress(Update("Placing every view", start / len(features)))
@@ -134,13 +152,17 @@ def _fit(
 
     half = 0.45 if views.noisy else 0.8
     starts = [start[problem.searched] for start in starts if np.isfinite(start[problem.searched]).sum() >= 5]
-    candidates = problem.search(features, starts, seed, portion(progress, 0, half - 0.1))
+    candidates = problem.search(features, starts, seed, portion(progress, 0, half - 0.2))
+    features, candidates = problem.or_symmetric(
+        features, candidates, seed, portion(progress, half - 0.2, half - 0.1, previews=False)
+    )
     solution = problem.finish(features, candidates[0].angles, portion(progress, half - 0.1, half))
     solution, arc = problem.restretched(features, solution, portion(progress, half, half))
     axis, shaken = axis_and_shake(views, views.centroids[fitted], features.means[0], solution, axis)
 
     radius = 1.02 * reach(views.sinograms[0, some_views(fitted)], axis, views.noise[0]) + 0.5
-    if not shaken and solution.curve.residual[0] < 2 and arc.length >= SHORT and radius < 1.6 * views.radius:
+    steady = not shaken and solution.curve.residual[0] < 2
+    if steady and not features.symmetric and arc.length >= SHORT and radius < 1.6 * views.radius:
         features, angles = around_axis(views, axis, radius), problem.searched_angles(solution)
         if views.noisy:
             candidates = problem.search(features, [angles], seed + 1, portion(progress, half, 0.8))

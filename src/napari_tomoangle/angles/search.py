@@ -55,6 +55,12 @@ def disagreement(first: np.ndarray, second: np.ndarray) -> float:
     return max(error.median, error.percentile_90 / 4)
 
 
+def lead(candidates: list[Candidate]) -> float:
+    """The first candidate's lead in log evidence over the best one that disagrees with it."""
+    rivals = [other.evidence for other in candidates[1:] if disagreement(other.angles, candidates[0].angles) > 5]
+    return candidates[0].evidence - max(rivals, default=-np.inf)
+
+
 def search(
     features: Features, given: Sequence[np.ndarray], ordered: bool, seed: int, progress: Progress
 ) -> list[Candidate]:
@@ -93,7 +99,11 @@ def search(
     for attempt in range(ATTEMPTS):
         fraction, seeds = 0.8 * (1 - 0.4**attempt), [seed, attempt]
         starts = [start.angles for start in _distinct(_random_starts(features, seeds, report), 5)]
-        starts += [*given] * (attempt == 0) + thread_map(partial(tour, seeds), range(len(TOURS)))
+        starts += given if attempt == 0 else []
+        if features.symmetric:  # tours and arc moves know nothing of where the mirror lies
+            settled = _distinct(thread_map(settle, starts), 2)
+            break
+        starts += thread_map(partial(tour, seeds), range(len(TOURS)))
         fresh = _distinct(thread_map(settle, starts), FINALISTS)
         report(fresh[0])
         if fresh[0].misfit > 1.5 or len(features) < 60:

@@ -10,7 +10,7 @@ from .curve import bin_radians, design
 from .em import Solution
 from .expectation import expect
 from .features import Features
-from .search import Candidate, disagreement
+from .search import Candidate, lead
 from .stretch import Arc
 from .views import Views
 
@@ -40,6 +40,7 @@ class Signs:
     views: int  # inliers
     strays: float  # the share of views that look usable, and still fit nowhere
     noisy: bool
+    symmetric: bool  # a mirror-symmetric object explains the views best
     truncation: float  # see `measures.truncation`
     contrast: float  # how much the views change with the angle, in noise variances
     low_contrast: float  # the part of it that the centroid and the width carry
@@ -80,11 +81,11 @@ class Signs:
         shape = slice(int(features.has_centroid), None)
         excess = np.maximum(curve.residual - 1 - 3 / np.sqrt(solution.inliers.sum()), 0)
         lopsided, offsets = np.square(path + features.means)[:, odd].sum(1), np.abs(Arc.of(angles).offsets(angles))
-        rivals = [other.evidence for other in candidates[1:] if disagreement(other.angles, candidates[0].angles) > 5]
         return cls(
             views=int(inliers.sum()),
             strays=float(1 - solution.inliers.mean()),
             noisy=views.noisy,
+            symmetric=features.symmetric,
             truncation=views.truncation,
             contrast=float(change.sum()),
             low_contrast=float(change[features.orders <= 2].sum()),
@@ -92,7 +93,7 @@ class Signs:
             ambiguity=float((weights * (distances > 20)).sum(1).mean()),
             warp=float(np.median(np.rad2deg(solution.warp.uncertainty(np.deg2rad(angles))))),
             misfit=float(np.sqrt(excess[shape].sum() / (path.var(0)[shape].sum() + 1e-9))),
-            lead=candidates[0].evidence - max(rivals, default=-np.inf),
+            lead=lead(candidates),
             asymmetry=float(
                 (lopsided * np.where(offsets >= offsets.max() - 6, 1, 10)).min() / (lopsided.mean() + 1e-9)
             ),
@@ -117,9 +118,9 @@ def verdict(signs: Signs) -> tuple[bool, str]:
 
 
 def _trouble(signs: Signs) -> str | None:
-    vague = NOISY if signs.noisy else SYMMETRIC
     if signs.contrast < 25:
-        return vague
+        return NOISY if signs.noisy else SYMMETRIC
+    vague = NOISY if signs.noisy and not signs.symmetric else SYMMETRIC
     # Gaps give the curve room to fit wrongly joined arcs, so there less misfit is allowed.
     inconsistent = (
         signs.misfit > (0.035 if signs.arc.inner_gap > 15 and signs.views > 60 else 0.12) or signs.strays > 0.2
@@ -130,12 +131,14 @@ def _trouble(signs: Signs) -> str | None:
         return FEW if signs.views < 20 else INCONSISTENT
     if signs.blur > 2.6 or signs.ambiguity > 0.04:
         return vague
-    # A mirror-symmetric object passes for a quarter turn that ends on its symmetric view, and one with three or
+    # A nearly symmetric object passes for a quarter turn that ends on its symmetric view, and one with three or
     # more equal sides for another object whose centroid and width never change.
-    quarter = 78 < signs.arc.length < 116 and signs.arc.inner_gap < 15
+    quarter = (78 < signs.arc.length < 116 or signs.arc.length < 35) and signs.arc.inner_gap < 15
     folded = signs.arc.length < 130 and signs.asymmetry < (0.22 if quarter else 0.04)
     if folded or signs.low_contrast < 3e-4 * signs.contrast + 10 / signs.views:
         return SYMMETRIC
-    if signs.lead < 15 or signs.warp > 2:
+    # The worse the model fits, the less its evidence is worth.
+    needed = 15 + signs.misfit * min(20 * signs.views, 1500) + (0 if signs.noisy else min(0.15 * signs.views, 60))
+    if signs.lead < needed or signs.warp > 2:
         return FEW if signs.views < 60 else vague
     return None
