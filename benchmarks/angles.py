@@ -123,10 +123,10 @@ def _judged(stream, fault, number, count=300, snr=30):
 
 
 def faults_and_verdict():
-    jobs = [(3, fault, number) for fault in FAULTS for number in range(18)]
-    jobs += [(4, fault, number) for fault in HOPELESS for number in range(12)]
+    jobs = [(23, fault, number) for fault in FAULTS for number in range(18)]
+    jobs += [(24, fault, number) for fault in HOPELESS for number in range(12)]
     harder = [(8, 30), (12, 30), (30, 30), (30, 10), (100, 5), (300, 5), (300, 10), (300, 15)]
-    jobs += [(5, "none", number, count, snr) for count, snr in harder for number in range(12)]
+    jobs += [(25, "none", number, count, snr) for count, snr in harder for number in range(12)]
     median, tail, reliable, covered, identifiable = np.transpose(in_processes(_judged, jobs))
     reliable, identifiable = reliable > 0, identifiable > 0
     labels = np.array([job[1] if len(job) == 3 else f"{job[3]} views at {job[4]} dB" for job in jobs])

@@ -15,7 +15,7 @@ from ..measures import reach, some_views
 from ..progress import Progress, Update, portion
 from ..threads import thread_map
 from .centroids import axis_and_shake, shifts_from_centroids
-from .curve import Points, fit_curve
+from .curve import Points
 from .distributions import equally_likely, sampled_offsets, uncertainties
 from .em import Solution, converge, reweighted, straighten
 from .expectation import angle_density, enough_bins, expect, place
@@ -25,6 +25,7 @@ from .search import Candidate, lead, search
 from .stretch import SHORT, Arc, best_stretch
 from .verdict import Signs, verdict
 from .views import Views
+from .warp import warp_step
 
 SEARCH_VIEWS = 400
 FIT_VIEWS = 3000
@@ -81,18 +82,22 @@ class _Problem:
     def restretched(self, features: Features, solution: Solution, progress: Progress) -> tuple[Solution, Arc]:
         """The solution at the scale that its image suggests, if its range of angles is short; and that range."""
         angles, chosen, views = solution.angles[solution.inliers], self.fitted[solution.inliers], self.views
+        inliers, sinogram, centroids = features.of_views(chosen), views.sinograms[0, chosen], views.centroids[chosen]
+        doubt = 1.0
+        for _ in range(0 if features.symmetric else 3):
+            if not (found := best_stretch(sinogram, centroids, views.radius, angles, progress)):
+                break
+            offsets = Arc.of(angles).offsets(angles)
+            points = Points.of_views(inliers, np.deg2rad(angles + (found[0] - 1) * offsets))
+            for _ in range(3):  # the rest of the warp follows the new scale
+                points, curve = warp_step(inliers, points, solution.curve.variance, offsets - offsets.mean())[:2]
+            angles, every = np.rad2deg(points.radians), solution.angles.copy()
+            every[solution.inliers] = angles
+            solution, doubt = replace(solution, curve=curve, points=points, angles=every), found[1]
+            if abs(found[0] - 1) < 0.04:
+                break
         arc = Arc.of(angles)
-        sinogram, centroids = views.sinograms[0, chosen], views.centroids[chosen]
-        if features.symmetric or not (found := best_stretch(sinogram, centroids, views.radius, angles, progress)):
-            return solution, arc
-        factor, doubt = found
-        stretched = solution.angles + (factor - 1) * arc.offsets(solution.angles)
-        inliers = features.of_views(chosen)
-        points = Points.of_views(inliers, np.deg2rad(stretched[solution.inliers]))
-        solution = replace(
-            solution, curve=fit_curve(inliers, points, solution.curve.variance), points=points, angles=stretched
-        )
-        return solution, replace(arc, length=factor * arc.length, error=doubt * arc.error)
+        return solution, replace(arc, error=doubt * arc.error)
 
     def place_all(self, features: Features, solution: Solution, progress: Progress) -> tuple[np.ndarray, ...]:
         """Every view's angle, the samples of its distribution, and whether it is an inlier."""

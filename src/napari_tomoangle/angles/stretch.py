@@ -19,7 +19,7 @@ from ..threads import thread_map
 
 SHORT = 145.0  # degrees
 SIZE, GROUPS, SWEEPS = 64, 24, 200
-LOG_FACTORS = np.arange(-6, 4) * 0.058
+LOG_FACTORS = np.arange(-8, 4) * 0.058
 ONE_MATERIAL = 0.1  # the most `_greyness` of such an object
 
 
@@ -60,7 +60,7 @@ def best_stretch(
     order = np.argsort(offsets)
     along = np.cumsum(np.diff(offsets[order], prepend=offsets.min()).clip(0, 5))
     groups = np.split(order, np.flatnonzero(np.diff(along // min(along[-1] / GROUPS + 1e-6, 3.5))) + 1)
-    reach = min(1.0, (70 / arc.length) ** 1.3)  # the longer the arc, the less doubt there is of its scale
+    reach = min(1.0, (90 / arc.length) ** 2)  # the longer the arc, the less doubt there is of its scale
     views, offsets = (np.stack([values[group].mean(0) for group in groups]) for values in (views, offsets))
 
     def trial(log_factor: float) -> float:
@@ -68,7 +68,7 @@ def best_stretch(
         return _greyness(Projector(Geometry(offsets * np.exp(reach * log_factor), SIZE, SIZE)), views)
 
     greyness = np.array(thread_map(trial, LOG_FACTORS))
-    cost = np.log(greyness) + 2 * LOG_FACTORS**2  # the second term is the curve's prior
+    cost = np.log(greyness) + 1.3 * LOG_FACTORS**2  # the second term is the curve's prior
     best = int(np.clip(cost.argmin(), 1, len(cost) - 2))
     before, here, after = cost[best - 1 : best + 2]
     between = np.clip(0.5 * (before - after) / max(before - 2 * here + after, 1e-9), -1, 1)

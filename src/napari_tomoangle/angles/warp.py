@@ -32,8 +32,13 @@ class Warp:
         return np.sqrt(np.maximum(((hats @ self.covariance) * hats).sum(1), 0))
 
 
-def warp_step(features: Features, points: Points, variance: np.ndarray) -> tuple[Points, Curve, Warp]:
-    """Move the points towards higher evidence, and fit the curve to them there."""
+def warp_step(
+    features: Features, points: Points, variance: np.ndarray, held: np.ndarray | None = None
+) -> tuple[Points, Curve, Warp]:
+    """Move the points towards higher evidence, and fit the curve to them there.
+
+    held: ``(point,)`` a pattern of moves that the step must stay clear of.
+    """
     # A curve that is cut open is cheaper, so the evidence would prise apart views that plainly are neighbours.
     closed = _without_false_gap(features, points)
     points, occam = closed or points, float(closed is None)
@@ -42,6 +47,9 @@ def warp_step(features: Features, points: Points, variance: np.ndarray) -> tuple
     knots = _knots(points)
     hats = _hats(knots, points.radians)
     hessian, gradient = _normal_equations(features, points, curve, table, hats, occam)
+    if held is not None:
+        pattern = hats.T @ held
+        hessian += 100 * np.trace(hessian) * np.outer(pattern, pattern) / (pattern @ pattern)
 
     # Evenly spread angles are a prior only as far as the data bear it out: the strength is chosen by evidence.
     count = len(knots)
