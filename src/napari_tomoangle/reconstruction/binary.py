@@ -16,7 +16,7 @@ COARSE_SIZE = 96
 SWEEPS = 300
 TRIAL_SWEEPS = 100
 MOMENTUM = 0.95
-SMOOTHING = 0.015
+SMOOTHING = 0.03
 PUSH = 0.05
 
 
@@ -90,7 +90,7 @@ def fitted_level(geometry: Geometry, sinogram: np.ndarray, signal: Signal, guess
         )
         soft, hard = (projector(values) * levels[:, None, None] for values in (images, images > 0.5))
         # Too low a level cannot hold the views; too high a one leaves grey that the push then spoils.
-        best = (np.square(soft - sinogram) + 0.05 * np.square(hard - sinogram)).sum((1, 2)).argmin()
+        best = (np.square(soft - sinogram) + 0.005 * np.square(hard - sinogram)).sum((1, 2)).argmin()
         level = float(levels[best])
     refinement = float((hard[best] * sinogram).sum() / max(np.square(hard[best]).sum(), 1e-30))
     return level * refinement if abs(refinement - 1) < 0.02 else level

@@ -97,10 +97,10 @@ def mixed(rng: np.random.Generator, size: int = 128) -> np.ndarray:
 
 
 def family_member(prototype: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Another part of the prototype's kind: warped by about 2 px in 128, and up to 10 % smaller or larger."""
+    """Another part of the prototype's kind: warped by 2 px in 128 (rms), and up to 10 % smaller or larger."""
     size = len(prototype)
     middle = (size - 1) / 2
-    warp = np.stack([_smooth_noise(rng, size, 16) for _ in range(2)]) * (2 * size / 128)
+    warp = np.stack([_smooth_noise(rng, size, 16) for _ in range(2)]) * (np.sqrt(2) * size / 128)
     source = (np.indices(prototype.shape) - middle) / rng.uniform(0.9, 1.1) + middle + warp
     x, y = _coordinates(size)
     return ndimage.map_coordinates(prototype, source, order=1) * (x**2 + y**2 < 1)

@@ -151,7 +151,8 @@ def _pae_task(
         bank(training, range(count), True, progress),
         bank(validation, range(count, count + 5 * len(validation)), False, silent),
     )
-    return PaeTask(network, PairData(*banks, noisy_references=0.5))
+    # A family's clean pairs are soon learned; the steps are better spent on noisy ones.
+    return PaeTask(network, PairData(*banks, noisy_references=0.3, snr=(2, 24)), label_sigma=2.5)
 
 
 def _within_field(image: np.ndarray) -> np.ndarray:

@@ -9,7 +9,6 @@ from torch.nn import functional
 from ..angles.transformer import BINS, AngleEstimator, MaskedProjectionModel, PairNetwork, normalised, view_levels
 from .views import Pairs, ViewBank
 
-LABEL_SIGMA = 1.5
 VALIDATION_SNR = 10.0
 VALIDATION_PAIRS = 1000
 
@@ -19,13 +18,16 @@ class PairData:
     training: ViewBank
     validation: ViewBank
     noisy_references: float
+    snr: tuple[float, float] = (3.0, 35.0)
 
     def batch(self, rng: np.random.Generator, count: int) -> Pairs:
-        return self.training.pairs(rng, count, self.noisy_references)
+        return self.training.pairs(rng, count, self.noisy_references, self.snr)
 
     def held_out(self, network: PairNetwork) -> Pairs:
         count = min(VALIDATION_PAIRS, 10 * network.pass_size)
-        return self.validation.pairs(np.random.default_rng(0), count, self.noisy_references, VALIDATION_SNR)
+        return self.validation.pairs(
+            np.random.default_rng(0), count, self.noisy_references, (VALIDATION_SNR, VALIDATION_SNR)
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,10 +60,11 @@ class PaeTask:
 
     network: AngleEstimator
     data: PairData
+    label_sigma: float = 1.5
 
     def loss(self, rng: np.random.Generator, batch: int, done: float) -> torch.Tensor:
         pairs = self.data.batch(rng, batch)
-        distance = (np.linspace(0, 180, BINS, dtype=np.float32) - pairs.difference[:, None]) / LABEL_SIGMA
+        distance = (np.linspace(0, 180, BINS, dtype=np.float32) - pairs.difference[:, None]) / self.label_sigma
         # The cap keeps the tails of the labels out of the denormal range, where CPUs crawl.
         labels = torch.from_numpy(-0.5 * np.minimum(distance**2, 50)).to(self.network.device).softmax(1)
         return functional.kl_div(self._logits(pairs).log_softmax(1), labels, reduction="batchmean")

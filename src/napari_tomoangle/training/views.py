@@ -11,7 +11,6 @@ from ..radon import Geometry, Projector
 from ..threads import thread_map
 
 VIEWS_PER_OBJECT = 100
-SNR_RANGE = (3.0, 35.0)
 
 # (view, WIDTH) and their angles in degrees
 Views = tuple[np.ndarray, np.ndarray]
@@ -56,15 +55,15 @@ class ViewBank:
             thread_map(fill, range(start, min(start + 64, len(objects))))
         return bank
 
-    def pairs(self, rng: np.random.Generator, count: int, noisy_references: float, snr: float | None = None) -> Pairs:
-        """Random pairs at ``snr`` dB (default: over `SNR_RANGE`); a share of the references is noisy too."""
+    def pairs(self, rng: np.random.Generator, count: int, noisy_references: float, snr: tuple[float, float]) -> Pairs:
+        """Random pairs within a range of ``snr`` in dB; a share of the references is noisy too."""
         chosen = rng.integers(len(self.views), size=(count, 1)), rng.integers(VIEWS_PER_OBJECT, size=(count, 2))
         views = self.views[chosen].astype(np.float32)
         behind = rng.random((count, 2)) < 0.5
         views[behind] = views[behind, ::-1]
         angles = self.angles[chosen] + 180 * behind
         difference = np.abs((angles[:, 1] - angles[:, 0] + 180) % 360 - 180)
-        decibels = rng.uniform(*SNR_RANGE, (count, 1)) if snr is None else snr
+        decibels = rng.uniform(*snr, (count, 1)) if snr[0] < snr[1] else snr[0]
         levels = 10 ** (-decibels / 20) * (rng.random((count, 2)) < [noisy_references, 1])
         noise = rng.standard_normal(views.shape, np.float32) * levels[..., None].astype(np.float32)
         return Pairs(views + noise, views[:, 1], difference.astype(np.float32))
