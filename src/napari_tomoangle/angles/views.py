@@ -75,6 +75,11 @@ def condition(projections: Any, progress: Progress = silent) -> Views:
     return views
 
 
+def with_margin(radius: float) -> float:
+    """Thin tips hide under the noise, and cutting them off would bend the angles."""
+    return 1.07 * radius + 0.5
+
+
 def _row_mixes(projections: Any, progress: Progress) -> np.ndarray:
     """The mean row, then the mixes of rows that vary most from view to view."""
     if projections.ndim == 2:
@@ -130,7 +135,7 @@ def _centroids(sinogram: np.ndarray, usable: np.ndarray, noise: float) -> tuple[
     chosen = some_views(np.flatnonzero(usable))
     around = np.rint(centroids[chosen, None]).astype(int) + np.arange(2 * len(columns) + 1)
     centred = np.take_along_axis(np.pad(sinogram[chosen], ((0, 0), (len(columns),) * 2)), around, 1)
-    radius = max(min(reach(centred, len(columns), noise) * 1.02 + 0.5, 0.75 * len(columns)), 4.0)
+    radius = max(min(with_margin(reach(centred, len(columns), noise)), 0.75 * len(columns)), 4.0)
     for _ in range(3):
         inside = sinogram * np.clip(np.float32(radius + 0.5) - np.abs(columns - centroids[:, None]), 0, 1)
         mass = inside.sum(1)
