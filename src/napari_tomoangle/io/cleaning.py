@@ -168,7 +168,7 @@ def zingers(sinogram: np.ndarray) -> np.ndarray:
     mass = sinogram.sum(1)
     surplus = mass - quantile(mass, 0.5)
     least = 0.3 * np.abs(some_views(sinogram, 64).mean(0)).max()
-    odd = np.flatnonzero(np.abs(surplus) > 0.7 * least) if len(sinogram) >= 8 else []
+    odd = np.flatnonzero(np.abs(surplus) > 0.7 * least) if len(sinogram) >= 8 else np.arange(0)
     if len(odd):
         views = sinogram[odd]
         left, right = views[:, 1:-1] - views[:, :-2], views[:, 1:-1] - views[:, 2:]
