@@ -13,8 +13,8 @@ from napari_tomoangle.training.presets import PAIR_PRESETS
 @pytest.fixture(scope="module")
 def pairs():
     rng = np.random.default_rng(0)
-    first, turn = rng.uniform(0, 360, (40, 10)), rng.uniform(0, 180, (40, 10))
-    shapes = [ta.make_shape(("blob", "field")[seed % 2], 500 + seed) for seed in range(40)]
+    first, turn = rng.uniform(0, 360, (300, 10)), rng.uniform(0, 180, (300, 10))
+    shapes = [ta.make_shape(("blob", "field")[seed % 2], 500 + seed) for seed in range(300)]
     return *(
         np.vstack([ta.project(*pair, 128) for pair in zip(shapes, angles, strict=True)])
         for angles in (first, first + turn)
@@ -24,9 +24,9 @@ def pairs():
 def test_shipped_weights_are_trained(pairs):
     references, targets, turn = pairs
     probabilities = ta.pair_probabilities(references, targets)
-    assert probabilities.shape == (400, 181)
+    assert probabilities.shape == (3000, 181)
     np.testing.assert_allclose(probabilities.sum(1), 1, rtol=1e-4)
-    assert np.median(np.abs(probabilities.argmax(1) - turn)) < 12  # chance is about 50
+    assert np.median(np.abs(probabilities.argmax(1) - turn)) <= 10  # chance is about 50
 
 
 def test_any_width_and_scale(pairs):
@@ -37,14 +37,14 @@ def test_any_width_and_scale(pairs):
 
 def test_the_batch_shrinks_when_memory_runs_out(pairs):
     network = pae.AngleEstimator.load().eval()
-    expected = pae.probabilities(network, pairs[0], pairs[1])
+    expected = pae.probabilities(network, pairs[0][:200], pairs[1][:200])
 
     def limited(_, inputs):
         if len(inputs[0]) > 20:
             raise torch.OutOfMemoryError("CUDA out of memory")
 
     network.register_forward_pre_hook(limited)
-    np.testing.assert_allclose(pae.probabilities(network, pairs[0], pairs[1]), expected, atol=1e-5)
+    np.testing.assert_allclose(pae.probabilities(network, pairs[0][:200], pairs[1][:200]), expected, atol=1e-5)
 
 
 @pytest.mark.parametrize("device", ["cuda", "mps"])
@@ -73,7 +73,7 @@ def test_one_reference_as_in_the_paper():
 
 
 def test_mpm_restores_better_than_copying_the_reference(pairs):
-    references, targets = pairs[0][::10], pairs[1][::10]
+    references, targets = pairs[0][::70], pairs[1][::70]
     restorations = [
         ta.restore_view(*pair, 0.75, seed=seed) for seed, pair in enumerate(zip(references, targets, strict=True))
     ]
