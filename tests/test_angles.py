@@ -131,11 +131,11 @@ def test_view_counts(count):
 
 def test_eight_views_are_solved_or_flagged():
     errors = []
-    for seed in range(4):
+    for seed in range(6):
         angles = random_angles(8, seed=seed)
-        fit = ta.infer_angles(scan_of(IMAGE, angles))
+        fit = ta.infer_angles(scan_of(ta.make_shape(("blob", "field")[seed % 2], seed), angles))
         errors.append(ta.angle_error(fit.angles, angles).median)
-        assert errors[-1] < 5 or "too few views" in fit.reason
+        assert errors[-1] < 5 or not fit.reliable
     assert min(errors) < 1.5
 
 

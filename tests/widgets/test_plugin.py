@@ -60,6 +60,7 @@ def test_sample_scans_can_be_solved(user, viewer, key):
     assert ta.angle_error(fit.angles, layer.metadata[KEY].angles).median < 1
 
 
+@pytest.mark.filterwarnings("ignore:.*QDragEnterEvent")  # PySide6 deprecates the constructor that both bindings have
 @pytest.mark.parametrize(("target", "name"), [("viewer", "scan.tif"), ("viewer", "scan.npy"), ("dock", "scan.tif")])
 def test_a_dropped_file_is_picked_up_with_its_angles(user, make_napari_viewer, tmp_path, shape, even, target, name):
     counts = 5000 * np.exp(-0.02 * even.projections.T)
