@@ -11,7 +11,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from ..fit import AngleFit, full_turn
-from ..measures import reach, some_views
+from ..measures import some_views
 from ..progress import Progress, Update, portion
 from ..threads import thread_map
 from .centroids import axis_and_shake, shifts_from_centroids
@@ -24,7 +24,7 @@ from .order import plainly_in_order, step_probabilities
 from .search import Candidate, lead, search
 from .stretch import SHORT, Arc, best_stretch
 from .verdict import Signs, verdict
-from .views import Views, with_margin
+from .views import Views, safe_reach
 from .warp import warp_step
 
 SEARCH_VIEWS = 400
@@ -165,7 +165,7 @@ def _fit(
     solution, arc = problem.restretched(features, solution, portion(progress, half, half))
     axis, shaken = axis_and_shake(views, views.centroids[fitted], features.means[0], solution, axis)
 
-    radius = with_margin(reach(views.sinograms[0, some_views(fitted)], axis, views.noise[0]))
+    radius = safe_reach(views.sinograms[0, some_views(fitted)], axis, views.noise[0])
     steady = not shaken and solution.curve.residual[0] < 2
     if steady and not features.symmetric and arc.length >= SHORT and radius < 1.6 * views.radius:
         features, angles = around_axis(views, axis, radius), problem.searched_angles(solution)

@@ -75,9 +75,10 @@ def condition(projections: Any, progress: Progress = silent) -> Views:
     return views
 
 
-def with_margin(radius: float) -> float:
-    """Thin tips hide under the noise, and cutting them off would bend the angles."""
-    return 1.07 * radius + 0.5
+def safe_reach(sinogram: np.ndarray, centre: float, noise: float) -> float:
+    """`reach` with a margin. Thin tips hide under the noise, and cutting them off would bend the angles."""
+    relative = noise / max(sinogram.mean(0).max(), noise)
+    return float(np.interp(relative, [0.008, 0.014], [1.02, 1.07])) * reach(sinogram, centre, noise) + 0.5
 
 
 def _row_mixes(projections: Any, progress: Progress) -> np.ndarray:
@@ -135,7 +136,7 @@ def _centroids(sinogram: np.ndarray, usable: np.ndarray, noise: float) -> tuple[
     chosen = some_views(np.flatnonzero(usable))
     around = np.rint(centroids[chosen, None]).astype(int) + np.arange(2 * len(columns) + 1)
     centred = np.take_along_axis(np.pad(sinogram[chosen], ((0, 0), (len(columns),) * 2)), around, 1)
-    radius = max(min(with_margin(reach(centred, len(columns), noise)), 0.75 * len(columns)), 4.0)
+    radius = max(min(safe_reach(centred, len(columns), noise), 0.75 * len(columns)), 4.0)
     for _ in range(3):
         inside = sinogram * np.clip(np.float32(radius + 0.5) - np.abs(columns - centroids[:, None]), 0, 1)
         mass = inside.sum(1)
