@@ -76,10 +76,13 @@ def sart(
     order = np.tile(scattered_order(geometry), sweeps)
     # Like a running mean's, the step shrinks once the updates carry more noise than news.
     patience = 0.1 * geometry.size * signal.rms / (signal.noise + 1e-3 * signal.rms)
+    # Clean data converges faster with over-relaxation, which fades out because no model is exact.
+    extra = float(np.interp(signal.noise / signal.rms, [0, 0.004], [0.5, 0]))
     # A smoothing step costs as much as a dozen views, and the less noise, the rarer it can be.
     chunk = min(int(np.interp(signal.noise / signal.rms, [0.002, 0.03], [64, 16])), max(geometry.views, 4))
     for done in range(0, len(order), chunk):
-        views, relaxation = order[done : done + chunk], 1 / (1 + done / patience)
+        views = order[done : done + chunk]
+        relaxation = (1 + extra * max(0, 1 - done / (8 * geometry.size))) / (1 + done / patience)
         projector.correct(images, data, views, relaxation * weights[views], signal.lower)
         variation.smooth(images, smoothing * relaxation * len(views))
         show = done // chunk % 8 == 3
