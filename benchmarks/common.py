@@ -10,7 +10,7 @@ import numpy as np
 
 from napari_tomoangle.threads import core_count
 
-SEED = 20_270_102  # nothing was tuned on what this seeds
+SEED = 20_270_102  # for reporting only: tune on other seeds
 
 
 def generator(*keys):
