@@ -17,6 +17,7 @@ lint: $(VENV)/dev
 	$(BIN)/ruff check src tests benchmarks scripts
 	$(BIN)/ruff format --check src tests benchmarks scripts
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache --no-logo
 
 check-wheel: $(VENV)/dev
 	$(BIN)/python scripts/check_install.py wheel

@@ -3,14 +3,16 @@
 import numpy as np
 
 import napari_tomoangle as ta
-from napari_tomoangle.angles.joint import fit_jointly
-from napari_tomoangle.angles.views import condition
-from napari_tomoangle.api import reconstruct_in_detail
-from napari_tomoangle.metrics import aligned, alignment, iou, oracle_angles, psnr
-from napari_tomoangle.progress import silent
+from napari_tomoangle.angles.conditioning import condition
+from napari_tomoangle.angles.inference import fit_jointly
+from napari_tomoangle.api.reconstruction import reconstruct_in_detail
+from napari_tomoangle.measures.errors import iou, psnr
+from napari_tomoangle.model.circle import frame_change, in_frame_of
+from napari_tomoangle.runtime.progress import silent
 from napari_tomoangle.simulation import add_noise, blob, field, noise_level
+from napari_tomoangle.simulation.oracle import oracle_angles
 
-from .cases import is_identifiable, make_case
+from .cases import is_identifiable, is_right, make_case, uneven_subset
 from .common import generator, in_processes, scans_folder, slashes, table
 
 SNRS = (5, 10, 20, 30)
@@ -41,7 +43,7 @@ def noisy_scan(number, snr, count=1000):
 
 
 def in_true_frame(fit, angles):
-    sign, offset = alignment(fit.angles, angles)
+    sign, offset = frame_change(fit.angles, angles)
     return fit.turned(offset, sign < 0)
 
 
@@ -53,7 +55,7 @@ def _against_oracle(number, snr):
 
 def noise():
     errors = np.reshape(
-        in_processes(_against_oracle, [(number, snr) for snr in SNRS for number in range(24)]), (4, 24, 2)
+        in_processes(_against_oracle, [(number, snr) for snr in SNRS for number in range(48)]), (4, 48, 2)
     )
     ours, oracle = errors.mean(1).T
     rows = [
@@ -61,6 +63,10 @@ def noise():
         ["`infer_angles`", *ours],
         ["Oracle", *oracle],
         ["Ratio to the oracle", *(ours / oracle)],
+        [
+            "That ratio shape by shape, median / worst",
+            *(slashes(np.percentile(ratios, [50, 100])) for ratios in errors[..., 0] / errors[..., 1]),
+        ],
     ]
     return table(["Error std (°)", *(f"{snr} dB" for snr in SNRS)], rows)
 
@@ -90,11 +96,7 @@ def measured():
         scan, results = ta.read_scan(folder / name), []
         angles = np.linspace(0, 360, scan.views) if scan.angles is None else scan.angles
         for number in range(5):
-            rng = generator(2, number)
-            density = 2 + np.sin(np.deg2rad(2 * angles) + rng.uniform(0, 2 * np.pi))
-            views = rng.permutation(
-                rng.choice(scan.views, 2 * scan.views // 3, replace=False, p=density / density.sum())
-            )
+            views = uneven_subset(angles, generator(2, number))
             fit = ta.infer_angles(scan.projections[views])
             error = ta.angle_error(fit.angles, angles[views])
             results.append((error.median, error.percentile_90, fit.centre, fit.reliable))
@@ -118,7 +120,7 @@ def _judged(stream, fault, number, count=300, snr=30):
     fit = ta.infer_angles(case.views)
     estimated, true = fit.angles[case.genuine], case.angles[case.genuine]
     error = ta.angle_error(estimated, true)
-    covered = np.mean(np.abs(aligned(estimated, true) - true) < 2 * fit.uncertainty[case.genuine])
+    covered = np.mean(np.abs(in_frame_of(estimated, true) - true) < 2 * fit.uncertainty[case.genuine])
     return error.median, error.percentile_90, fit.reliable, covered, is_identifiable(case.image, true)
 
 
@@ -130,20 +132,37 @@ def faults_and_verdict():
     median, tail, reliable, covered, identifiable = np.transpose(in_processes(_judged, jobs))
     reliable, identifiable = reliable > 0, identifiable > 0
     labels = np.array([job[1] if len(job) == 3 else f"{job[3]} views at {job[4]} dB" for job in jobs])
-    rows = []
+    right, rows = is_right(median, tail), []
     for label in dict.fromkeys(labels):
         mine = (labels == label) & (identifiable | (label in HOPELESS))
         rows.append(
-            [label, mine.sum(), (median[mine] <= 1.5).sum(), f"{np.median(median[mine]):.2f}", reliable[mine].sum()]
+            [
+                label,
+                mine.sum(),
+                right[mine].sum(),
+                f"{np.median(median[mine]):.2f}",
+                reliable[mine].sum(),
+                (reliable & ~right)[labels == label].sum(),
+            ]
         )
-    wrong, right = (median > 5) | (tail > 20), (median <= 2) & (tail <= 8)
+    far = (median > 5) | (tail > 20)
     shares = [
         [name, group.sum(), f"{(group & reliable).sum()} ({100 * reliable[group].mean():.1f} %)"]
-        for name, group in (("Wrong", wrong), ("Right", right), ("In between", ~wrong & ~right))
+        for name, group in (("Right", right), ("Wrong", ~right), ("Of those, far out", far))
     ]
     return "\n\n".join(
         [
-            table(["Fault", "Cases", "Median error ≤ 1.5°", "Typical median error (°)", "Called reliable"], rows),
+            table(
+                [
+                    "Fault",
+                    "Cases",
+                    "Right",
+                    "Typical median error (°)",
+                    "Called reliable",
+                    "Wrong, yet called reliable",
+                ],
+                rows,
+            ),
             table([f"Answers, of {len(jobs)}", "Cases", "Called reliable"], shares),
             f"In reliable fits, {100 * covered[reliable].mean():.1f} % of the errors lie within twice `uncertainty`.",
         ]

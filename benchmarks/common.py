@@ -3,14 +3,15 @@
 import os
 import time
 from concurrent.futures import ProcessPoolExecutor
+from functools import cache
 from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
 
-from napari_tomoangle.threads import core_count
+from napari_tomoangle.runtime.threads import core_count
 
-SEED = 20_270_102  # for reporting only: tune on other seeds
+SEED = 20_270_104  # for reporting only: tune on other seeds
 
 
 def generator(*keys):
@@ -57,7 +58,11 @@ def _one_thread():
     threadpoolctl.threadpool_limits(1)
 
 
+@cache
+def _pool():
+    return ProcessPoolExecutor(core_count(), get_context("spawn"), _one_thread)
+
+
 def in_processes(function, jobs):
     """For accuracy benchmarks, which are many independent cases."""
-    with ProcessPoolExecutor(core_count(), get_context("spawn"), _one_thread) as pool:
-        return [future.result() for future in [pool.submit(function, *job) for job in jobs]]
+    return [future.result() for future in [_pool().submit(function, *job) for job in jobs]]

@@ -7,13 +7,15 @@ from pathlib import Path
 import numpy as np
 
 import napari_tomoangle as ta
-from napari_tomoangle.api import reconstruct_in_detail
-from napari_tomoangle.fit import AngleDistributions
+from napari_tomoangle.api.reconstruction import reconstruct_in_detail
 from napari_tomoangle.io.checkpoints import shipped_weights
-from napari_tomoangle.metrics import iou, psnr, wrapped
-from napari_tomoangle.simulation import add_noise, blob, family_member, field
+from napari_tomoangle.measures.errors import iou, psnr
+from napari_tomoangle.model.circle import wrapped
+from napari_tomoangle.model.fit import AngleDistributions
+from napari_tomoangle.simulation import add_noise, blob, field
 
 from .angles import SNRS, in_true_frame, noisy_scan
+from .cases import bent
 from .common import generator, in_processes, slashes, table
 
 HEADER = ["At 5 / 10 / 20 / 30 dB", "Error std (°)", "Median error (°)"]
@@ -74,7 +76,7 @@ def mpm_against_none():
 def _family(number):
     rng = generator(8, number)
     prototype = field(rng)
-    members = [family_member(prototype, rng) for _ in range(110)]
+    members = [bent(prototype, rng) for _ in range(110)]
     with tempfile.TemporaryDirectory() as folder:
         result = ta.finetune(members[:10], Path(folder, "tuned.safetensors"))
         return pair_errors(members[10:], None), pair_errors(members[10:], result.path), result.seconds

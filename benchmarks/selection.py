@@ -11,9 +11,9 @@ import numpy as np
 from scipy.stats import ttest_rel
 
 import napari_tomoangle as ta
-from napari_tomoangle.metrics import rme
-from napari_tomoangle.radon import Projector
-from napari_tomoangle.reconstruction.sart import plain_sart
+from napari_tomoangle.measures.errors import rme
+from napari_tomoangle.projectors import projector
+from napari_tomoangle.reconstruction.plain_sart import plain_sart
 from napari_tomoangle.selection.search import Trial, forward_selection
 from napari_tomoangle.simulation.icons import icons, render_icon
 from napari_tomoangle.training.labels import GEOMETRY
@@ -28,9 +28,9 @@ PAPER_STD = ("0.290 / 0.234 / 0.231", "0.208 / 0.172 / 0.184", "0.219 / 0.172 / 
 
 def _icon_errors(icon, number, weights, with_default):
     """``(reconstruction, method, count)``: the yardstick, SART without bounds, and the default."""
-    image, projector = render_icon(icon, generator(9, number)), Projector(GEOMETRY)
-    sinogram = projector(image)
-    labels = forward_selection(Trial(projector, sinogram, image), 8)[0]
+    image, operator = render_icon(icon, generator(9, number)), projector(GEOMETRY)
+    sinogram = operator(image)
+    labels = forward_selection(Trial(operator, sinogram, image), 8)[0]
     errors = np.full((3, 4, 3), np.nan)
     for column, count in enumerate(COUNTS):
         even, cnn, search = (
@@ -39,9 +39,9 @@ def _icon_errors(icon, number, weights, with_default):
         )
         for line, views in enumerate((even, np.array(labels[:count]), cnn, search)):
             unbounded = np.zeros((64, 64), np.float32)
-            projector.correct(unbounded, sinogram, np.tile(np.sort(views), 2), 0.2)
+            operator.correct(unbounded, sinogram, np.tile(np.sort(views), 2), 0.2)
             errors[:2, line, column] = (
-                rme(plain_sart(projector, sinogram, views) > 0.5, image),
+                rme(plain_sart(operator, sinogram, views) > 0.5, image),
                 rme(unbounded > 0.5, image),
             )
             if with_default and line != 1:

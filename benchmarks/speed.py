@@ -12,8 +12,9 @@ import numpy as np
 from skimage.transform import iradon_sart, radon
 
 import napari_tomoangle as ta
-from napari_tomoangle.metrics import psnr
-from napari_tomoangle.radon import Geometry, Projector
+from napari_tomoangle.measures.errors import psnr
+from napari_tomoangle.model.geometry import Geometry
+from napari_tomoangle.projectors import projector
 from napari_tomoangle.selection.search import Trial, forward_selection, with_swaps
 from napari_tomoangle.simulation.icons import icons, render_icon
 
@@ -162,7 +163,7 @@ def selection():
     angles = np.arange(180.0)
     sinograms = [ta.project(image, angles) for image in images]
     padded = np.pad(images[0], (14, 13))
-    trial = _ScikitTrial(Projector(Geometry(angles, 91, 91)), radon(padded.astype(float), angles).T, padded)
+    trial = _ScikitTrial(projector(Geometry.steady(angles, 91, 91)), radon(padded.astype(float), angles).T, padded)
     theirs = _timed(lambda: with_swaps(trial, forward_selection(trial, 8)[0]), 1)[0]
     rows = []
     for name, inputs, settings in (

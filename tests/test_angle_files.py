@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import napari_tomoangle as ta
+from napari_tomoangle.model.verdict import Verdict
 
 EXPECTED = [0, 12.5, -30.25, 170]
 
@@ -91,7 +92,7 @@ def test_the_unit_setting_settles_the_doubt(tmp_path):
 @pytest.mark.parametrize("resaved", [False, True])
 def test_a_fit_comes_back_whole(tmp_path, shuffled_fit, resaved):
     fit = replace(
-        shuffled_fit, inliers=np.arange(150) != 7, shifts=np.linspace(-1, 1, 150), reliable=False, reason="Too noisy."
+        shuffled_fit, inliers=np.arange(150) != 7, shifts=np.linspace(-1, 1, 150), verdict=Verdict(False, "Too noisy.")
     )
     ta.write_fit(tmp_path / "fit.csv", fit)
     text = (tmp_path / "fit.csv").read_text()

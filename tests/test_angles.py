@@ -4,17 +4,23 @@ from scipy import ndimage
 from skimage.data import shepp_logan_phantom
 
 import napari_tomoangle as ta
-from napari_tomoangle.metrics import aligned, alignment, iou, oracle_angles
-from napari_tomoangle.radon import Geometry, Projector
-from napari_tomoangle.resampling import resized, to_width
+from napari_tomoangle.measures.errors import iou
+from napari_tomoangle.model.circle import frame_change, in_frame_of
+from napari_tomoangle.model.geometry import Geometry, Poses
+from napari_tomoangle.model.resampling import resized, to_width
+from napari_tomoangle.projectors import projector
 from napari_tomoangle.simulation import add_noise, noise_level
+from napari_tomoangle.simulation.oracle import oracle_angles
 from napari_tomoangle.simulation.shapes import placed
 
 IMAGE = ta.make_shape("field", 202)
 
 
 def scan_of(image, angles, snr=30, width=128, centre=None, seed=0):
-    return add_noise(Projector(Geometry(angles, len(image), width, centre))(image), snr, np.random.default_rng(seed))
+    geometry = Geometry(
+        Poses(angles, np.zeros(len(angles)) + ((width - 1) / 2 if centre is None else centre)), len(image), width, 0.0
+    )
+    return add_noise(projector(geometry)(image), snr, np.random.default_rng(seed))
 
 
 def random_angles(count=300, span=360, seed=1):
@@ -66,7 +72,7 @@ def test_close_to_the_oracle_with_calibrated_uncertainty(snr):
     fit = ta.infer_angles(views, centre=63.5)
     oracle = oracle_angles(views, IMAGE, noise_level(scan_of(IMAGE, angles, None), snr))
     assert ta.angle_error(fit.angles, angles).std < 1.4 * ta.angle_error(oracle, angles).std
-    assert 0.88 < np.mean(np.abs(aligned(fit.angles, angles) - angles) < 2 * fit.uncertainty) < 0.995
+    assert 0.88 < np.mean(np.abs(in_frame_of(fit.angles, angles) - angles) < 2 * fit.uncertainty) < 0.995
 
 
 @pytest.mark.parametrize(("centre", "span"), [(66.0, 180), (185.4, 180), (99.7, 360)])
@@ -83,7 +89,7 @@ def test_shifted_views_are_realigned_in_the_slice():
     fit = ta.infer_angles(views)
     assert_right(fit, angles)
     assert np.std(fit.centre + fit.shifts - 74.5 - shifts) < 0.4
-    sign, offset = alignment(fit.angles, angles)
+    sign, offset = frame_change(fit.angles, angles)
     assert iou(ta.reconstruct(views, fit.turned(offset, sign < 0), binary=True, size=128), IMAGE > 0) > 0.96
 
 

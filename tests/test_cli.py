@@ -9,7 +9,7 @@ import zarr
 
 import napari_tomoangle as ta
 from napari_tomoangle import cli
-from napari_tomoangle.metrics import iou
+from napari_tomoangle.measures.errors import iou
 
 
 @pytest.fixture
@@ -97,7 +97,7 @@ def test_a_volume_streams_from_a_cluster(run, shape, even):
 
 
 def test_demo_without_a_display(run, tmp_path, monkeypatch):
-    monkeypatch.setattr("napari_tomoangle.demo.has_display", lambda: False)
+    monkeypatch.setattr("napari_tomoangle.cli.demo.has_display", lambda: False)
     assert float(re.search(r"median ([\d.]+)", run("demo"))[1]) < 1
     assert {path.name for path in (tmp_path / "demo").iterdir()} == {
         "shuffled.png",

@@ -2,13 +2,7 @@ import numpy as np
 import pytest
 
 import napari_tomoangle as ta
-
-
-def uneven_subset(angles, seed):
-    """A shuffled two thirds of the views, three times as dense at some angles as at others."""
-    rng = np.random.default_rng(seed)
-    density = 2 + np.sin(np.deg2rad(2 * angles) + rng.uniform(0, 2 * np.pi))
-    return rng.permutation(rng.choice(len(angles), 2 * len(angles) // 3, replace=False, p=density / density.sum()))
+from benchmarks.cases import is_right, uneven_subset
 
 
 @pytest.mark.parametrize(
@@ -17,7 +11,7 @@ def uneven_subset(angles, seed):
 def test_angles_and_axis(scans, name, centre):
     scan = ta.read_scan(scans / name)
     angles = np.linspace(0, 360, 459) if scan.angles is None else scan.angles
-    views = uneven_subset(angles, seed=11)
+    views = uneven_subset(angles, np.random.default_rng(11))
     fit = ta.infer_angles(scan.projections[views])
     error = ta.angle_error(fit.angles, angles[views])
     assert error.median <= 0.7
@@ -29,7 +23,8 @@ def test_angles_and_axis(scans, name, centre):
 def test_the_cell_is_right_or_flagged(scans):
     scan = ta.read_scan(scans / "hl60_cell.npz")
     fit = ta.infer_angles(scan)
-    assert not fit.reliable or ta.angle_error(fit.angles, scan.angles).median <= 5
+    error = ta.angle_error(fit.angles, scan.angles)
+    assert not fit.reliable or is_right(error.median, error.percentile_90)
 
 
 def test_raw_counts_are_recognised(scans):

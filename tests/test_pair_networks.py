@@ -3,10 +3,10 @@ import pytest
 import torch
 
 import napari_tomoangle as ta
-from napari_tomoangle.angles import pae
-from napari_tomoangle.angles.transformer import MaskedProjectionModel
-from napari_tomoangle.devices import available_devices
-from napari_tomoangle.resampling import to_width
+from napari_tomoangle.angles.pair import pae
+from napari_tomoangle.angles.pair.transformer import MaskedProjectionModel
+from napari_tomoangle.model.resampling import to_width
+from napari_tomoangle.runtime.devices import available_devices
 from napari_tomoangle.training.presets import PAIR_PRESETS
 
 

@@ -4,10 +4,8 @@ import pytest
 from scipy import ndimage
 
 import napari_tomoangle as ta
-from napari_tomoangle.devices import available_devices
-from napari_tomoangle.metrics import alignment, iou, psnr, rme
-from napari_tomoangle.radon import Geometry, Projector
-from napari_tomoangle.reconstruction.volume import Solver, solve
+from napari_tomoangle.measures.errors import iou, psnr, rme
+from napari_tomoangle.model.circle import frame_change
 from napari_tomoangle.simulation import add_noise
 
 
@@ -79,7 +77,7 @@ def test_many_views_are_pooled_without_loss(shape):
 
 @pytest.mark.parametrize("method", ["sart", "inr"])
 def test_slice_from_a_fit(shape, shuffled, shuffled_fit, method):
-    sign, offset = alignment(shuffled_fit.angles, shuffled.angles)
+    sign, offset = frame_change(shuffled_fit.angles, shuffled.angles)
     assert (
         iou(ta.reconstruct(shuffled.projections, shuffled_fit.turned(offset, sign < 0), method, binary=True), shape > 0)
         > 0.97
@@ -115,25 +113,6 @@ def test_lazy_stack_gives_the_same_volume_lazily(shape, even, binary):
     assert lazy.numblocks[0] > 1
     np.testing.assert_array_equal(lazy.compute(), eager)
     assert iou(eager > 0.5, volume > 0.5) > 0.97
-
-
-@pytest.mark.parametrize("device", ["cuda", "mps"])
-@pytest.mark.parametrize("method", ["sart", "fbp", "inr"])
-def test_gpu_matches_cpu(even, method, device):
-    if device not in available_devices():
-        pytest.skip(f"no {device}")
-    on_gpu, on_cpu = (ta.reconstruct(even, method=method, device=name) for name in (device, "cpu"))
-    assert psnr(on_gpu, on_cpu) > 35
-
-
-@pytest.mark.parametrize("method", ["sart", "fbp"])
-def test_solvers_run_on_torch_kernels(shape, method):
-    geometry = Geometry(np.arange(30) * 6.0, 64, 64)
-    views = Projector(geometry)(shape)
-    on_torch, on_numba = (
-        solve(Solver(method, geometry, sweeps=2, device=name), views, lambda _: None).image for name in ("cpu:0", "cpu")
-    )
-    np.testing.assert_allclose(on_torch, on_numba, atol=2e-3)
 
 
 @pytest.mark.parametrize("settings", [{}, {"method": "inr"}, {"method": "fbp"}, {"binary": True}])

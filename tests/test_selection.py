@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 import napari_tomoangle as ta
-from napari_tomoangle.metrics import rme, wrapped
+from napari_tomoangle.measures.errors import rme
+from napari_tomoangle.model.circle import wrapped
 from napari_tomoangle.selection.choice import METHODS
 from napari_tomoangle.selection.clustering import cluster_directions
 from napari_tomoangle.simulation.icons import icons, render_icon

@@ -2,9 +2,10 @@ import numpy as np
 import pytest
 
 import napari_tomoangle as ta
-from napari_tomoangle.metrics import iou, oracle_angles, psnr, rme
+from napari_tomoangle.measures.errors import iou, psnr, rme
 from napari_tomoangle.simulation import SHAPES, noise_level
 from napari_tomoangle.simulation.icons import icons, render_icon
+from napari_tomoangle.simulation.oracle import oracle_angles
 
 
 @pytest.mark.parametrize("kind", SHAPES)

@@ -7,8 +7,8 @@ import pytest
 from safetensors.numpy import save_file
 
 import napari_tomoangle as ta
+from benchmarks.cases import bent
 from napari_tomoangle.io.checkpoints import load_checkpoint, resume_path, shipped_weights
-from napari_tomoangle.simulation import family_member
 
 SHORT = {"steps": 6, "batch": 8, "device": "cpu"}
 
@@ -65,11 +65,11 @@ def test_a_trained_selector_is_usable_and_its_labels_are_cached(tmp_path, shape,
 def test_finetuning_on_a_folder_helps_on_unseen_members(tmp_path):
     rng, prototype = np.random.default_rng(0), ta.make_shape("field", 31)
     for number in range(5):
-        imageio.imwrite(tmp_path / f"part{number}.png", (255 * family_member(prototype, rng)).astype(np.uint8))
+        imageio.imwrite(tmp_path / f"part{number}.png", (255 * bent(prototype, rng)).astype(np.uint8))
     result = ta.finetune(tmp_path, tmp_path / "tuned.safetensors", steps=80, batch=64)
     assert result.held_out
     assert all(result.after[name] < 0.7 * result.before[name] for name in result.after)
-    scan = ta.simulate(family_member(prototype, rng), 60, snr=20)
+    scan = ta.simulate(bent(prototype, rng), 60, snr=20)
     assert ta.angle_error(ta.infer_angles(scan, "pae", weights=result.path).angles, scan.angles).median < 5
 
 

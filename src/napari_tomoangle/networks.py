@@ -1,7 +1,5 @@
 """What all trained networks share: the way to and from a checkpoint."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import asdict
 from functools import lru_cache
 from pathlib import Path
@@ -11,14 +9,7 @@ import torch
 from torch import nn
 
 from .io.checkpoints import Checkpoint, load_checkpoint, shipped_weights
-
-
-@contextmanager
-def seeded(seed: int) -> Iterator[None]:
-    """Seed torch's own generators, which initialisation and dropout draw on, and restore them afterwards."""
-    with torch.random.fork_rng(devices=range(torch.cuda.device_count())):
-        torch.manual_seed(seed)
-        yield
+from .runtime.devices import seeded
 
 
 class Network(nn.Module):

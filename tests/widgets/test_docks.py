@@ -6,7 +6,7 @@ from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QAbstractButton, QAbstractSpinBox, QComboBox
 
 import napari_tomoangle as ta
-from napari_tomoangle.metrics import iou, psnr
+from napari_tomoangle.measures.errors import iou, psnr
 from napari_tomoangle.widgets.infer import InferWidget
 from napari_tomoangle.widgets.reconstruct import ReconstructWidget
 from napari_tomoangle.widgets.select import SelectWidget

@@ -9,7 +9,7 @@ import pytest
 import tifffile
 
 import napari_tomoangle as ta
-from napari_tomoangle.metrics import psnr
+from napari_tomoangle.measures.errors import psnr
 from napari_tomoangle.widgets.reconstruct import ReconstructWidget
 from napari_tomoangle.widgets.tags import KEY, tagged
 

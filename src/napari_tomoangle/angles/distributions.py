@@ -2,17 +2,18 @@
 
 import numpy as np
 
-from ..compiled import kernel
-from ..fit import AngleDistributions
-from ..metrics import wrapped
+from ..model.circle import HALF_TURN, full_turn, wrapped
+from ..model.fit import AngleDistributions
+from ..runtime.compiling import kernel
 
 SAMPLES = 40
+TWO_SIGMA = 0.95
 
 
 def sampled_offsets(probabilities: np.ndarray, angles: np.ndarray) -> np.ndarray:
     """``(view, SAMPLES)`` degrees from ``angles``: quantiles of ``(view, bin)`` probabilities over a full turn."""
     step = 360 / probabilities.shape[1]
-    opposite = np.rint((angles + 180) % 360 / step).astype(np.int64)
+    opposite = np.rint(full_turn(angles + HALF_TURN) / step).astype(np.int64)
     return wrapped(_quantiles(probabilities, opposite) * step - angles[:, None]).astype(np.float32)
 
 
@@ -22,7 +23,7 @@ def equally_likely(offsets: np.ndarray) -> AngleDistributions:
 
 def uncertainties(offsets: np.ndarray) -> np.ndarray:
     """Half the distance within which a view lies with a probability of 95 %."""
-    return np.quantile(np.abs(offsets), 0.95, axis=1).astype(float) / 2
+    return np.quantile(np.abs(offsets), TWO_SIGMA, axis=1).astype(float) / 2
 
 
 @kernel

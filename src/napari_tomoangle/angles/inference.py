@@ -1,31 +1,63 @@
 """The two methods of angle inference, step by step."""
 
+from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
-from ..fit import AngleFit, full_turn
-from ..measures import reach, some_views
-from ..metrics import alignment
-from ..progress import Progress, Update, portion
-from . import pae
+from ..io.checkpoints import Weights
+from ..measures.statistics import some_views
+from ..measures.support import reach
+from ..model.circle import frame_change, full_turn
+from ..model.fit import AngleFit
+from ..model.verdict import Trouble, Verdict
+from ..runtime.progress import Progress, Update, portion
+from .conditioning import Conditioned
 from .distributions import equally_likely, uncertainties
-from .joint import fit_jointly
-from .search import disagreement
-from .views import Views
+from .estimate import FIT_VIEWS, Estimate, Problem
+from .joint.moments import around_centroids
+from .joint.order import plainly_in_order
+from .judging import UNKNOWN, judge
+from .pair import pae
+from .stages import STAGES
+from .starts.candidates import disagreement
 
 CPU_PAIRS = 1000  # what the default method spends on the network where there is no GPU
-STARTING_REFERENCES = 8
-REFERENCES = 16
-AGREEMENT = 3.0  # degrees
+STARTING_REFERENCES, REFERENCES = 8, 16  # for a start of the joint fit, and for the network alone
+AGREEMENT = 3.0  # degrees of `disagreement` within which the network's angles share the joint fit's verdict
+FAR_FROM_MIDDLE, FAR_FROM_AXIS = 1.35, 2.5  # object radii; in a wider frame the network sees too small an object
+NETWORK_SHARE, CHECK_SHARE = 0.1, 0.2  # of the progress bar, in the two methods
+
+
+def fit_jointly(
+    views: Conditioned,
+    centre: float | None,
+    ordered: bool | None,
+    starts: Sequence[np.ndarray],
+    seed: int,
+    progress: Progress,
+) -> AngleFit:
+    """``centre`` is a detector column. ``starts`` are ``(view,)`` degrees, NaN for views they do not place."""
+    # The matrices are small: threads pay between starts, not inside a product.
+    with threadpool_limits(1, "blas"):
+        axis, usable = None if centre is None else views.from_detector(centre), np.flatnonzero(views.usable)
+        moments = around_centroids(views, axis)
+        if ordered is None and (ordered := plainly_in_order(moments.of_views(usable))):
+            note = "The views are plainly in the order of acquisition, so that order was used as a prior."
+            views = replace(views, history=(*views.history, note))
+        fitted = some_views(usable if ordered else np.random.default_rng(seed).permutation(usable), FIT_VIEWS)
+        estimate, done = Estimate(Problem(views, axis, bool(ordered), starts, seed, fitted), moments), 0.0
+        for stage, until in STAGES.items():
+            estimate, done = stage(estimate, portion(progress, done, until)), until
+        return judge(estimate, portion(progress, done, 1))
 
 
 def joint_method(
-    views: Views,
+    views: Conditioned,
     centre: float | None,
     ordered: bool | None,
-    weights: str | Path | None,
+    weights: Weights,
     device: str | None,
     seed: int,
     progress: Progress,
@@ -37,27 +69,29 @@ def joint_method(
         seen = np.sort(rng.permutation(seen)[: CPU_PAIRS // STARTING_REFERENCES])
     first = np.full(len(views.usable), np.nan)
     framed = _framed(views, seen, centre)
-    first[seen] = pae.from_many_references(network, framed, STARTING_REFERENCES, rng, portion(progress, 0, 0.1)).angles
-    progress(Update("The network's first estimate", 0.1, first.copy()))
-    fit = fit_jointly(views, centre, ordered, [first], seed, portion(progress, 0.1, 1))
-    sign, offset = alignment(first[seen], fit.angles[seen])
+    first[seen] = pae.from_many_references(
+        network, framed, STARTING_REFERENCES, rng, portion(progress, 0, NETWORK_SHARE)
+    ).angles
+    progress(Update("The network's first estimate", NETWORK_SHARE, first.copy()))
+    fit = fit_jointly(views, centre, ordered, [first], seed, portion(progress, NETWORK_SHARE, 1))
+    sign, offset = frame_change(first[seen], fit.angles[seen])
     return replace(fit, pae_angles=full_turn(sign * first + offset))
 
 
 def pae_method(
-    views: Views,
+    views: Conditioned,
     centre: float | None,
     ordered: bool | None,
     reference: int | None,
-    weights: str | Path | None,
+    weights: Weights,
     device: str | None,
     seed: int,
     progress: Progress,
 ) -> AngleFit:
     """The angles are the network's alone. It cannot find the axis or judge itself, so a joint fit does both."""
     network = pae.load_estimator(weights, device)
-    check = fit_jointly(views, centre, ordered, [], seed, portion(progress, 0, 0.2, previews=False))
-    inliers, progress = check.inliers, portion(progress, 0.2, 1)
+    check = fit_jointly(views, centre, ordered, [], seed, portion(progress, 0, CHECK_SHARE, previews=False))
+    inliers, progress = check.inliers, portion(progress, CHECK_SHARE, 1)
     if reference is not None and not inliers[reference]:
         raise ValueError(f"reference={reference} is a blank, saturated or foreign view; choose another.")
     framed = _framed(
@@ -71,28 +105,24 @@ def pae_method(
         estimate = pae.from_one_reference(network, framed, reference, progress)
     angles = full_turn(estimate.angles - estimate.angles[inliers.argmax() if reference is None else reference])
     apart = disagreement(angles[inliers], check.angles[inliers])
-    reason = check.reason
-    if check.reliable and apart > AGREEMENT:
-        reason = (
-            f"The network alone is about {apart:.0f}° from the angles that make the views consistent. "
-            "Use the joint method, or fine-tune the network on objects of this kind."
-        )
+    astray = check.reliable and apart > AGREEMENT
     return replace(
         check,
         angles=angles,
-        uncertainty=np.where(inliers, np.maximum(uncertainties(estimate.offsets), apart * check.reliable), 90.0),
-        reliable=check.reliable and apart <= AGREEMENT,
-        reason=reason,
+        uncertainty=np.where(inliers, np.maximum(uncertainties(estimate.offsets), apart * check.reliable), UNKNOWN),
+        verdict=Verdict.against(Trouble.NETWORK_ASTRAY, degrees=apart) if astray else check.verdict,
         distributions=equally_likely(estimate.offsets),
         pae_angles=angles,
     )
 
 
-def _framed(views: Views, chosen: np.ndarray, centre: float | None, shifts: np.ndarray | float = 0.0) -> np.ndarray:
+def _framed(
+    views: Conditioned, chosen: np.ndarray, centre: float | None, shifts: np.ndarray | float = 0.0
+) -> np.ndarray:
     """Views for the network: about the axis, or about their centroids if the axis seems far from the object."""
     sinogram = views.sinograms[0]
     axis = views.middle if centre is None else views.from_detector(centre)
     radius = reach(sinogram[some_views(np.flatnonzero(views.usable))], axis, views.noise[0])
-    if radius > (1.35 if centre is None else 2.5) * views.radius:
+    if radius > (FAR_FROM_MIDDLE if centre is None else FAR_FROM_AXIS) * views.radius:
         return pae.framed(sinogram[chosen], views.centroids[chosen], views.radius)
     return pae.framed(sinogram[chosen], axis + np.asarray(shifts) / views.pitch, radius)

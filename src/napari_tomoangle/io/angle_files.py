@@ -7,10 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
-from ..fit import AngleFit
+from ..model.fit import AngleFit
+from ..model.units import in_degrees, unit_named_in
+from ..model.verdict import Verdict
 from .atomic import replacing
 from .tables import ANGLE_NAME, NUMBER, Table, numbers_in, parse_table
-from .units import in_degrees, unit_named_in
 
 MOST_BYTES = 2**29
 FIT_COLUMNS = ("view", "angle_deg", "uncertainty_deg", "inlier", "shift_px")
@@ -115,7 +116,13 @@ def _fit(table: Table, angles: np.ndarray, order: np.ndarray) -> AngleFit:
         _TRUTH.get(table.noted("reliable").lower() or "1", False),
     )
     return AngleFit(
-        angles, numbers("uncertainty"), inliers[order], centre, numbers("shift"), reliable, table.noted("reason")
+        angles,
+        numbers("uncertainty"),
+        inliers[order],
+        centre,
+        numbers("shift"),
+        Verdict(reliable, table.noted("reason")),
+        tuple(table.all_noted("note")),
     )
 
 

@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from ..fit import AngleFit
-from ..scan import Scan
+from ..model.fit import AngleFit
+from ..model.limits import MOST_BYTES_IN_MEMORY, check_header
+from ..model.scan import Scan
+from ..model.units import unit_named_in
+from ..model.verdict import Verdict
 from .atomic import replacing
-from .limits import MOST_BYTES_IN_MEMORY, check_header
 from .raw import Raw
-from .units import unit_named_in
 
 FORMAT_VERSION = 1
 _FIT_FIELDS = ("uncertainty", "inliers", "centre", "shifts", "reliable", "reason")
@@ -70,7 +71,8 @@ def open_npz(path: Path, dataset: str | None) -> Iterator[Raw]:
         angles, unit = load(angle_name), unit_named_in(f"{angle_name} {load('angle_unit')}")
         if version and "inliers" in file.files:
             stored = {name: value if (value := load(name)).ndim else value.item() for name in _FIT_FIELDS}
-            angles = AngleFit(angles, **stored)
+            verdict = Verdict(stored.pop("reliable"), stored.pop("reason"))
+            angles = AngleFit(angles, **stored, verdict=verdict)
         notes = tuple(load("notes").tolist()) if version else ()
         yield Raw(
             file[names[0]],

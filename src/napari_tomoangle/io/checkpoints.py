@@ -17,6 +17,7 @@ FORMAT_VERSION = 1
 SUFFIX = ".safetensors"
 RESUME_SUFFIX = ".resume.safetensors"
 _KEY = "napari-tomoangle"
+Weights = str | Path | None  # a checkpoint's file, or None for the shipped one
 
 
 @dataclass(frozen=True, eq=False)

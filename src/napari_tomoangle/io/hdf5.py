@@ -8,9 +8,9 @@ from typing import Any
 import h5py
 import numpy as np
 
-from .limits import MOST_VIEWS
+from ..model.limits import MOST_VIEWS
+from ..model.units import unit_named_in
 from .raw import Frames, Raw
-from .units import unit_named_in
 
 PROJECTION, FLAT, DARK = 0, 1, 2  # NXtomo's image keys; 3 is an invalid frame, and −1 an alignment one
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import tifffile
 
-from .limits import check_header, without_colour
+from ..model.limits import check_header
 from .raw import Frames, Raw
 
 TIFF_SUFFIXES = (".tif", ".tiff", ".btf", ".tf8")
@@ -99,3 +99,10 @@ def open_folder(folder: Path) -> Iterator[Raw]:
 
     note = f"{len(views)} files were read in natural order, from {views[0].name} to {views[-1].name}."
     yield Raw(frames(views), flats=frames(flats), darks=frames(darks), notes=(note,))
+
+
+def without_colour(image: np.ndarray) -> np.ndarray:
+    """Grey values from ``(..., channel)`` grey-with-alpha, RGB or RGBA pixels whose colours are all equal."""
+    if image.shape[-1] >= 3 and (image[..., :3] != image[..., :1]).any():
+        raise ValueError("The image is in colour (RGB), and colours are not line integrals; save it in grey values.")
+    return image[..., 0]

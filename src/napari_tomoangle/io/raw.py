@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..fit import AngleFit
+from ..model.fit import AngleFit
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,80 +3,25 @@
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ..fit import AngleFit
-from ..scan import Scan
-from ..slabs import LAZY_FROM_BYTES, rows_per_slab
+from ..model.fit import AngleFit
+from ..model.limits import check_header
+from ..model.units import in_degrees
+from ..runtime.slabs import LAZY_FROM_BYTES, rows_per_slab
 from .angle_files import read_angles
 from .array_files import open_mrc, open_npy, open_npz, open_zarr
 from .image_files import TIFF_SUFFIXES, open_folder, open_image
-from .limits import check_header
-from .preparation import Angles, prepare_scan
 from .raw import Raw
-from .units import in_degrees
 
 HDF5_SUFFIXES = (".h5", ".hdf5", ".hdf", ".nxs", ".nx")
 MRC_SUFFIXES = (".mrc", ".mrcs", ".st", ".ali", ".preali")
 SUFFIXES = (*TIFF_SUFFIXES, ".png", ".npy", ".npz", ".zarr", *HDF5_SUFFIXES, *MRC_SUFFIXES)
 _ANGLE_ENDINGS = (".tlt", ".rawtlt", *(f"{joint}angles.{kind}" for joint in "_.-" for kind in ("csv", "txt", "npy")))
-
-
-def read_scan(
-    path: str | Path,
-    angles: Angles = None,
-    *,
-    angle_unit: str | None = None,
-    stored_angles: bool = True,
-    dataset: str | None = None,
-    lazy: bool | None = None,
-    transpose: bool | None = None,
-    log: bool | None = None,
-    background: bool | None = None,
-    stripes: bool | None = None,
-) -> Scan:
-    """Read a file, or a folder of views, and prepare it as `prepare_scan` does.
-
-    angles: degrees, an `AngleFit` or an angle file. By default those in the file, or in an angle file of the
-        same name beside it; ``stored_angles=False`` ignores both.
-    dataset: which array to take from an HDF5, NPZ or Zarr file that holds several.
-    lazy: keep a stack on disk, as a dask array. By default, stacks of more than 1 GiB.
-    """
-    path = Path(path).expanduser()
-    with _opened(path, dataset) as raw:
-        shape = tuple(raw.data.shape)
-        lazy = 4 * math.prod(shape) > LAZY_FROM_BYTES if lazy is None else lazy
-        check_header(shape, raw.data.dtype, in_memory=not lazy)
-        on_disk = lazy and len(shape) == 3 and path.suffix.lower() != ".npz"
-        data = (
-            _Source(path.resolve(), dataset, shape, raw.data.dtype).lazily(raw.rows_first)
-            if on_disk
-            else np.array(raw.data[:])
-        )
-        flats, darks = (
-            None if frames is None else np.array(frames[:], np.float32) for frames in (raw.flats, raw.darks)
-        )
-    notes = list(raw.notes)
-    if angles is None and stored_angles:
-        angles = _own_angles(raw, path, angle_unit)
-        if angles is None:
-            angles = angles_beside(path, shape, angle_unit, notes)
-        angle_unit = "degrees"
-    return prepare_scan(
-        Scan(data, notes=tuple(notes), prepared=raw.prepared),
-        angles,
-        flats=flats,
-        darks=darks,
-        angle_unit=angle_unit,
-        transpose=raw.rows_first or None if transpose is None else transpose,
-        log=log,
-        background=background,
-        stripes=stripes,
-    )
 
 
 def read_image(path: str | Path) -> np.ndarray:
@@ -140,7 +85,7 @@ class _Source:
         )
 
 
-def _own_angles(raw: Raw, path: Path, unit: str | None) -> np.ndarray | AngleFit | None:
+def own_angles(raw: Raw, path: Path, unit: str | None) -> np.ndarray | AngleFit | None:
     if raw.angles is None or isinstance(raw.angles, AngleFit):
         return raw.angles
     try:
@@ -183,3 +128,21 @@ def angles_beside(
             notes.append(f"The angles come from {file.name}.")
             return angles
     return None
+
+
+def read_raw(path: Path, dataset: str | None, lazy: bool | None) -> Raw:
+    """The file's arrays in memory, or for a ``lazy`` stack its views as a dask array. None goes by the size."""
+    with _opened(path, dataset) as raw:
+        shape = tuple(raw.data.shape)
+        lazy = 4 * math.prod(shape) > LAZY_FROM_BYTES if lazy is None else lazy
+        check_header(shape, raw.data.dtype, in_memory=not lazy)
+        on_disk = lazy and len(shape) == 3 and path.suffix.lower() != ".npz"
+        data = (
+            _Source(path.resolve(), dataset, shape, raw.data.dtype).lazily(raw.rows_first)
+            if on_disk
+            else np.array(raw.data[:])
+        )
+        flats, darks = (
+            None if frames is None else np.array(frames[:], np.float32) for frames in (raw.flats, raw.darks)
+        )
+    return replace(raw, data=data, flats=flats, darks=darks)

@@ -34,8 +34,11 @@ class Table:
 
     def noted(self, key: str) -> str:
         """The text of the leading line '# key: text', less any empty cells that a spreadsheet added."""
+        return next(iter(self.all_noted(key)), "")
+
+    def all_noted(self, key: str) -> list[str]:
         found = (re.match(rf'[\s"]*#\s*{key}:(.*)', line, re.IGNORECASE) for line in self.preamble)
-        return next((match[1].strip(' \t,;"') for match in found if match), "")
+        return [match[1].strip(' \t,;"') for match in found if match]
 
 
 def parse_table(text: str) -> Table:

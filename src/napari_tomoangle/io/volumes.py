@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import tifffile
 
-from ..progress import Progress, Update, silent
-from ..threads import core_count
+from ..runtime.progress import Progress, Update, silent
+from ..runtime.threads import core_count
 from .atomic import replacing
 
 SUFFIXES = (".tif", ".tiff", ".npy", ".zarr")

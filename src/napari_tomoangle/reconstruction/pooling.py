@@ -3,14 +3,14 @@
 This is how the solvers use a fit's angle distributions, and why their cost stops growing with the number of views.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
 
-from ..fit import AngleDistributions
-from ..radon import Geometry
-from ..resampling import resample
+from ..model.fit import AngleDistributions
+from ..model.geometry import Geometry, Poses
+from ..model.resampling import resample
 
 SHARP = 0.6  # degrees; distributions narrower than this are mostly the width of the fit's bins
 
@@ -38,7 +38,7 @@ class Pool:
         _, bins = np.unique((angles / step).astype(int), return_inverse=True)
         middles = np.bincount(bins, weights * angles) / np.bincount(bins, weights)
         shares = sparse.csr_array((weights.astype(np.float32), (bins, views)), shape=(len(middles), source.views))
-        return cls(source, Geometry(middles, source.size, source.width, float(np.median(source.centres))), shares)
+        return cls(source, replace(source, poses=Poses.steady(middles)), shares)
 
     @property
     def mass(self) -> np.ndarray:
@@ -53,6 +53,6 @@ class Pool:
         """``(slice, bin, column)`` from ``(slice, view, column)``."""
         if self.geometry is self.source:
             return sinograms
-        width, shifts = self.source.width, self.source.centres - self.geometry.centres[0]
+        width, shifts = self.source.width, self.source.poses.shifts
         level = (resample(rows, width, (width - 1) / 2 + shifts, width) if shifts.any() else rows for rows in sinograms)
         return np.stack([self.shares @ rows for rows in level]) / self.mass[:, None]

@@ -1,25 +1,27 @@
 """One slice, a volume in memory, or a lazy volume by slabs: the same solver for each."""
 
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from ..fit import AngleDistributions
-from ..images import square
-from ..measures import some_views
-from ..metrics import image_scores
-from ..progress import Progress, Update, portion, silent
-from ..radon import Geometry, Projector
-from ..slabs import rows_per_slab
-from ..threads import core_count, shares, thread_map
-from .binary import binary_sart, fitted_level, has_few_views, material_level
-from .fbp import fbp
-from .pooling import Pool
-from .sart import Signal, plain_sart, sart
+from ..measures.errors import image_scores
+from ..measures.support import fullest_row
+from ..model.geometry import Geometry
+from ..model.images import square
+from ..runtime.devices import gpu_memory_errors
+from ..runtime.progress import Progress, Update, portion, silent
+from ..runtime.slabs import rows_per_slab
+from ..runtime.threads import core_count, shares, thread_map
+from .binary import BinarySart, fitted_level, has_few_views, material_level
+from .fbp import Fbp
+from .inr import Inr
+from .method import Method
+from .plain_sart import PlainSart
+from .sart import Sart
+from .signal import Signal
 
-METHODS = ("sart", "fbp", "inr", "plain-sart")
+METHODS: dict[str, type[Method]] = {"sart": Sart, "fbp": Fbp, "inr": Inr, "plain-sart": PlainSart}
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,97 +45,30 @@ class Reconstruction:
         return image_scores(image, self.level or material_level(image), square(truth)[0].astype(truth.dtype), threshold)
 
 
-@dataclass(frozen=True, eq=False)
-class Solver:
-    """geometry, spread: of the views in use. level: the material's value, once it is known."""
-
-    method: str
-    geometry: Geometry
-    spread: AngleDistributions | None = None
-    binary: bool = False
-    level: float | None = None
-    sweeps: int | None = None
-    device: str | None = None
-    seed: int = 0
-    signal: Signal = field(default_factory=Signal)  # `solve` measures it
-
-    @cached_property
-    def pool(self) -> Pool:
-        return Pool.of(self.geometry, self.spread)
-
-    @cached_property
-    def projector(self) -> Any:
-        return self._projector(self.pool.geometry)
-
-    @property
-    def bounded(self) -> bool:
-        """Whether the solver itself needs the material's value."""
-        return self.method == "plain-sart" or (self.method == "sart" and self.binary and has_few_views(self.geometry))
-
-    @property
-    def on_cpu_kernels(self) -> bool:
-        return self.method != "inr" and self.device in (None, "auto", "cpu")
-
-    def _projector(self, geometry: Geometry) -> Any:
-        if self.on_cpu_kernels:
-            return Projector(geometry)
-        from ..devices import choose_device
-        from ..radon.torch_projector import TorchProjector
-
-        return TorchProjector(geometry, choose_device(self.device))
-
-    def __call__(self, sinograms: np.ndarray, progress: Progress) -> np.ndarray:
-        """``(slice, size, size)`` from ``(slice, view, column)``."""
-        if self.method == "fbp":
-            return fbp(self._projector, self.geometry, sinograms, self.signal, progress)
-        if self.method == "inr":
-            from ..devices import choose_device
-            from .inr import inr
-
-            device = choose_device(self.device)
-            if device.type == "mps":  # which cannot differentiate grid_sample
-                device = choose_device("cpu")
-            return np.stack(
-                [inr(self.pool, rows, self.signal, self.sweeps, device, self.seed, progress) for rows in sinograms]
-            )
-        if self.level is None or not self.bounded:
-            mass = self.pool.usual_mass
-            signal = replace(self.signal, noise=self.signal.noise / np.sqrt(mass))
-            weights = np.minimum(self.pool.mass / mass, 1)
-            return sart(self.projector, self.pool.means(sinograms), signal, weights, self.sweeps, progress)
-        projector, scaled = Projector(self.geometry), np.ascontiguousarray(sinograms / np.float32(self.level))
-        if self.method == "plain-sart":
-            views = np.arange(self.geometry.views)
-            return self.level * np.stack(
-                [plain_sart(projector, rows, views, self.sweeps or 5, progress) for rows in scaled]
-            )
-        signal = replace(self.signal, noise=self.signal.noise / self.level)
-        return self.level * binary_sart(projector, scaled, signal, self.sweeps, progress)
+def method_for(name: str, geometry: Geometry, binary: bool) -> type[Method]:
+    return BinarySart if name == "sart" and binary and has_few_views(geometry) else METHODS[name]
 
 
-def solve(solver: Solver, projections: Any, progress: Progress) -> Reconstruction:
+def solve(method: Method, projections: Any, binary: bool, progress: Progress) -> Reconstruction:
     """From ``(view, column)`` or ``(view, row, column)``; a dask stack gives a dask volume."""
     stack = projections if projections.ndim == 3 else projections[:, None]
     sample = fullest_row(stack)[None]
-    size, signal = solver.geometry.size, Signal.of(sample)
-    margin = 0 if solver.method == "fbp" else _margin(solver.geometry, sample[0], signal.noise)
-    solver = replace(solver, signal=signal, geometry=replace(solver.geometry, size=size + 2 * margin))
-    image = None
-    if solver.level is None and (solver.binary or solver.bounded):
-        finished = projections.ndim == 2 and not solver.bounded
-        share = 1.0 if finished else 0.5 / stack.shape[1]
-        grey = replace(solver, sweeps=None) if solver.bounded else solver
-        first = grey(sample, portion(progress, 0, share / 3 if solver.bounded else share))
-        level = material_level(first)
-        if solver.bounded and has_few_views(solver.geometry):
-            level = fitted_level(solver.geometry, sample[0], solver.signal, level, portion(progress, share / 3, share))
-        solver, progress, image = replace(solver, level=level), portion(progress, share, 1), first if finished else None
-    if image is None:
-        image = _slab(stack, solver, progress) if isinstance(stack, np.ndarray) else _lazy(stack, solver)
+    size, signal = method.geometry.size, Signal.of(sample)
+    margin = _margin(method.geometry, sample[0], signal.noise) if method.needs_whole_object else 0
+    method = replace(method, geometry=replace(method.geometry, size=size + 2 * margin))
+    if method.level is None and method.needs_level:
+        grey = Sart(method.geometry, method.spread, device=method.device)
+        guess = material_level(grey(sample, signal, portion(progress, 0, 0.1)))
+        if has_few_views(method.geometry):
+            guess = fitted_level(method.geometry, sample[0], signal, guess, portion(progress, 0.1, 0.4))
+        method, progress = replace(method, level=guess), portion(progress, 0.4, 1)
+    image = _slab(stack, method, signal, progress) if isinstance(stack, np.ndarray) else _lazy(stack, method, signal)
+    level = method.level
+    if binary and level is None:
+        level = material_level(image if len(image) == 1 else method(sample, signal, silent))
     image = image[:, margin : margin + size, margin : margin + size]
-    material = solver.level if solver.binary else None
     return Reconstruction(
-        image if projections.ndim == 3 else image[0], material, float(np.median(solver.geometry.centres))
+        image if projections.ndim == 3 else image[0], level if binary else None, method.geometry.centre
     )
 
 
@@ -148,39 +83,34 @@ def _margin(geometry: Geometry, sinogram: np.ndarray, noise: float) -> int:
     return 0 if fits else (geometry.width - geometry.size + 1) // 2
 
 
-def fullest_row(projections: Any) -> np.ndarray:
-    """``(view, column)`` the sinogram that holds the most material."""
-    if projections.ndim == 2:
-        return projections
-    row = np.abs(np.asarray(some_views(projections, 8).sum((0, 2)))).argmax()
-    return np.ascontiguousarray(projections[:, row])
-
-
-def _slab(stack: np.ndarray, solver: Solver, progress: Progress = silent, threads: bool = True) -> np.ndarray:
-    rows, size = stack.shape[1], solver.geometry.size
+@gpu_memory_errors()
+def _slab(
+    stack: np.ndarray, method: Method, signal: Signal, progress: Progress = silent, threads: bool = True
+) -> np.ndarray:
+    rows, size = stack.shape[1], method.geometry.size
     if rows == 1:
-        return solver(stack.swapaxes(0, 1), progress)
+        return method(stack.swapaxes(0, 1), signal, progress)
     volume, done = np.empty((rows, size, size), np.float32), np.zeros(rows)
     # A CPU core does best on one slice, which stays in its cache; a GPU on many.
-    together = 1 if solver.on_cpu_kernels or solver.method == "inr" else rows_per_slab(stack.shape, size)
+    together = 1 if method.torch_device is None else rows_per_slab(stack.shape, size)
 
     def run(part: slice) -> None:
         def report(update: Update) -> None:
             done[part] = update.fraction
             progress(Update(update.stage, float(done.mean())))
 
-        volume[part] = solver(stack[:, part].swapaxes(0, 1), report)
+        volume[part] = method(stack[:, part].swapaxes(0, 1), signal, report)
         report(Update("Reconstructing slices", 1.0))
 
     parts = shares(rows, -(-rows // together))
-    thread_map(run, parts, core_count() if threads and solver.on_cpu_kernels else 1)
+    thread_map(run, parts, core_count() if threads and method.torch_device is None else 1)
     return volume
 
 
-def _lazy(stack: Any, solver: Solver) -> Any:
+def _lazy(stack: Any, method: Method, signal: Signal) -> Any:
     import dask.array
 
-    size = solver.geometry.size
+    size = method.geometry.size
     stack = stack.rechunk((-1, rows_per_slab(stack.shape, size), -1))
     meta = np.empty((0, 0, 0), np.float32)
     return dask.array.blockwise(
@@ -191,6 +121,7 @@ def _lazy(stack: Any, solver: Solver) -> Any:
         new_axes={"y": size, "x": size},
         concatenate=True,
         meta=meta,
-        solver=solver,
+        method=method,
+        signal=signal,
         threads=False,
     )

@@ -4,7 +4,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from .equiangular import separations
+from ..model.circle import separations
 
 KEPT_PER_CLUSTER = 16
 

@@ -2,12 +2,7 @@
 
 import numpy as np
 
-from ..metrics import wrapped
-
-
-def separations(angles: np.ndarray, directions: np.ndarray) -> np.ndarray:
-    """``(direction, view)`` degrees; views half a turn apart are the same direction."""
-    return np.abs(wrapped(np.asarray(angles) - np.asarray(directions)[:, None], 180))
+from ..model.circle import HALF_TURN, Arc, separations
 
 
 def nearest_views(angles: np.ndarray, directions: np.ndarray) -> np.ndarray:
@@ -27,8 +22,7 @@ def distinct_views(angles: np.ndarray, directions: np.ndarray) -> np.ndarray:
 
 def equiangular(angles: np.ndarray, count: int) -> np.ndarray:
     """``count`` views in even steps from the lowest angle, over the half turn or the part of it that was scanned."""
-    folded = np.sort(angles % 180)
-    gaps = np.diff(folded, append=folded[0] + 180)
-    if gaps.max() <= 180 / count:
-        return distinct_views(angles, angles.min() + np.arange(count) * 180 / count)
-    return distinct_views(angles, folded[(gaps.argmax() + 1) % len(gaps)] + np.linspace(0, 180 - gaps.max(), count))
+    arc, step = Arc.of(angles), HALF_TURN / count
+    if arc.length >= HALF_TURN - step:
+        return distinct_views(angles, angles.min() + step * np.arange(count))
+    return distinct_views(angles, arc.middle + np.linspace(-arc.length / 2, arc.length / 2, count))

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..progress import Progress, Update, silent
-from ..radon import Projector
-from ..reconstruction.sart import plain_sart
+from ..projectors.protocol import Projector
+from ..reconstruction.plain_sart import plain_sart
+from ..runtime.progress import Progress, Update, silent
 from .equiangular import equiangular, nearest_views
 
 COARSE_STEP = 6  # degrees

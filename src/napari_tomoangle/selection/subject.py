@@ -8,14 +8,18 @@ from pathlib import Path
 import numpy as np
 from scipy import fft
 
-from ..measures import quiet_noise, reach, some_views
-from ..metrics import rme
-from ..progress import Progress, Update, portion
-from ..radon import Geometry, Projector
+from ..measures.errors import rme
+from ..measures.noise import quiet_noise
+from ..measures.statistics import some_views
+from ..measures.support import reach
+from ..model.circle import HALF_TURN, Gaps
+from ..model.geometry import Geometry, diagonal
+from ..model.resampling import resample, resized
+from ..projectors import projector
 from ..reconstruction.fbp import ramp_filter
-from ..reconstruction.sart import plain_sart
-from ..reconstruction.volume import Solver, solve
-from ..resampling import resample, resized
+from ..reconstruction.plain_sart import plain_sart
+from ..reconstruction.volume import method_for, solve
+from ..runtime.progress import Progress, Update, portion
 from .choice import METHODS, Choice, Comparison
 from .clustering import cluster_directions
 from .equiangular import distinct_views, equiangular
@@ -40,7 +44,7 @@ class Subject:
     @cached_property
     def diameter(self) -> float:
         views = some_views(self.sinogram[self.usable], 60)
-        return 2 * reach(views, float(np.median(self.geometry.centres)), quiet_noise(views))
+        return 2 * reach(views, self.geometry.centre, quiet_noise(views))
 
     def choose(
         self, method: str, count: int, weights: str | Path | None, device: str | None, progress: Progress
@@ -67,8 +71,9 @@ class Subject:
         for method, start, stop in zip(METHODS, (0.15, 0.3, 0.9), (0.3, 0.9, 1), strict=True):
             choices[method] = self.choose(method, count, weights, device, portion(progress, start, stop - 0.1))
             views = np.searchsorted(self.usable, choices[method].indices)
-            solver = Solver("sart", trial.projector.geometry.subset(views), binary=True, level=1.0)
-            best = solve(solver, trial.sinogram[views], portion(progress, stop - 0.1, stop, previews=False))
+            few = trial.projector.geometry.of_views(views)
+            sart = method_for("sart", few, binary=True)(few, level=1.0)
+            best = solve(sart, trial.sinogram[views], True, portion(progress, stop - 0.1, stop, previews=False))
             errors[method] = rme(best.result(), trial.truth)
             plain_errors[method] = rme(plain_sart(trial.projector, trial.sinogram, views) > 0.5, trial.truth)
         return Comparison(choices, errors, plain_errors, trial.truth, trial.pitch)
@@ -86,34 +91,34 @@ class Subject:
         geometry, sinogram = self.geometry, self.sinogram
         if len(blueprint) > WORKING_SIZE:
             blueprint = resized(blueprint, WORKING_SIZE) > 0.5
-            geometry = replace(geometry, size=WORKING_SIZE, width=math.ceil(WORKING_SIZE * math.sqrt(2)))
-            sinogram = Projector(geometry)(blueprint)
-        return Trial(Projector(geometry), sinogram, blueprint, self.geometry.size / geometry.size)
+            geometry = Geometry.steady(geometry.angles, WORKING_SIZE, diagonal(WORKING_SIZE, WORKING_SIZE))
+            sinogram = projector(geometry)(blueprint)
+        return Trial(projector(geometry), sinogram, blueprint, self.geometry.size / geometry.size)
 
     def _from_scan(self, progress: Progress) -> Trial:
-        geometry, sinogram = self.geometry.subset(self.usable), self.sinogram[self.usable]
+        geometry, sinogram = self.geometry.of_views(self.usable), self.sinogram[self.usable]
         size, pitch = geometry.width, 1.0
         if size > WORKING_SIZE:
             size, pitch = WORKING_SIZE, max(1.0, min(size, self.diameter + 4) / WORKING_SIZE)
             sinogram = resample(sinogram, size, geometry.centres, pitch * size) / np.float32(pitch)
-            geometry = Geometry(geometry.angles, size, size)
+            geometry = Geometry.steady(geometry.angles, size, size)
         # Of the same parity as the square that the detector holds at every angle: the grid of a projected blueprint.
         inner = int(size / math.sqrt(2))
         geometry = replace(geometry, size=size - (size - inner) % 2)
-        full = solve(Solver("sart", geometry, binary=True), sinogram, progress)
+        full = solve(method_for("sart", geometry, binary=True)(geometry), sinogram, True, progress)
         truth = full.result()
         empty = min(
             np.argmax(np.append(lines, True)) for axis in (0, 1) for lines in (truth.any(axis), truth.any(axis)[::-1])
         )
         crop = min(int(empty), (geometry.size - inner) // 2)
         truth = truth[crop : geometry.size - crop, crop : geometry.size - crop]
-        return Trial(Projector(replace(geometry, size=len(truth))), sinogram / np.float32(full.level), truth, pitch)
+        return Trial(projector(replace(geometry, size=len(truth))), sinogram / np.float32(full.level), truth, pitch)
 
     def _network_scores(self, weights: str | Path | None, device: str | None) -> np.ndarray:
         """``(180,)`` from 0 to 1, and −1 for directions that the scan lacks."""
         import torch
 
-        from ..devices import choose_device
+        from ..runtime.devices import choose_device
         from .cnn import COLUMNS, Selector
 
         network = Selector.for_inference(weights, choose_device(device))
@@ -127,14 +132,14 @@ class Subject:
     def _even_half_turn(self, columns: int) -> tuple[np.ndarray, np.ndarray]:
         """``(180, columns)`` in steps of 1°, and how far each direction is from a real view."""
         angles, width = self.geometry.angles[self.usable] % 360, self.geometry.width
-        order = np.argsort(angles % 180, kind="stable")
-        folded = np.concatenate([angles[order] % 180 + shift for shift in (-180, 0, 180)])
-        after = np.searchsorted(folded, DIRECTIONS, side="right")
-        share = ((DIRECTIONS - folded[after - 1]) / (folded[after] - folded[after - 1]))[:, None].astype(np.float32)
+        gaps = Gaps.of(angles)
+        order, places = gaps.order, np.concatenate([gaps.places + shift for shift in (-HALF_TURN, 0, HALF_TURN)])
+        after = np.searchsorted(places, DIRECTIONS, side="right")
+        share = ((DIRECTIONS - places[after - 1]) / (places[after] - places[after - 1]))[:, None].astype(np.float32)
         span = np.clip(width, 1.1 * self.diameter, 1.9 * self.diameter)
 
-        def views(places: np.ndarray) -> np.ndarray:
-            turns, chosen = np.divmod(places, len(order))
+        def views(ranks: np.ndarray) -> np.ndarray:
+            turns, chosen = np.divmod(ranks, len(order))
             indices = self.usable[order[chosen]]
             centres = self.geometry.centres[indices]
             same = span == width == columns and (centres == (width - 1) / 2).all()
@@ -145,7 +150,7 @@ class Subject:
         blended = views(after - 1)
         if share.any():
             blended += share * (views(after) - blended)
-        return blended / np.abs(blended).max(), np.minimum(DIRECTIONS - folded[after - 1], folded[after] - DIRECTIONS)
+        return blended / np.abs(blended).max(), np.minimum(DIRECTIONS - places[after - 1], places[after] - DIRECTIONS)
 
 
 def _material_level(sinogram: np.ndarray) -> float:

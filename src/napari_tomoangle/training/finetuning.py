@@ -9,63 +9,40 @@ from typing import Any
 import numpy as np
 from scipy import ndimage
 
-from ..angles.pae import framed
-from ..angles.transformer import WIDTH, AngleEstimator
-from ..axis import estimate_centre
-from ..checks import check_choice
-from ..devices import choose_device
-from ..images import as_object
-from ..io.image_files import TIFF_SUFFIXES
-from ..io.preparation import prepare_scan
-from ..io.scans import SUFFIXES, angle_files_beside, read_image, read_scan
-from ..measures import quiet_noise, reach
-from ..progress import Progress, portion, silent
-from ..reconstruction.volume import fullest_row
-from ..resampling import resized
-from ..scan import Scan
+from ..angles.pair.pae import framed
+from ..angles.pair.transformer import WIDTH, AngleEstimator
+from ..io.checkpoints import Weights
+from ..measures.noise import quiet_noise
+from ..measures.support import reach
+from ..model.resampling import resized
+from ..model.scan import Scan
+from ..runtime.devices import choose_device
+from ..runtime.progress import Progress, portion, silent
 from ..selection.cnn import Selector
 from ..simulation import family_member
+from .banks import VIEWS_PER_OBJECT, ViewBank, ViewsAndAngles, random_views
 from .labels import SIZE, labelled
 from .loop import Task, run, saved_run
 from .pair_tasks import PaeTask, PairData
-from .presets import FINETUNE_SCHEDULES
-from .records import TrainingResult
-from .runs import DATA_SHARE, adjusted, checked_checkpoint_path
+from .records import Schedule, TrainingResult
+from .runs import DATA_SHARE
 from .selector_task import SelectorTask
-from .views import VIEWS_PER_OBJECT, ViewBank, Views, random_views
 
 Example = np.ndarray | Scan
 VARIANTS = {"pae": 2000, "selector": 256}  # augmented copies to train on, at most
 
 
-def finetune(
-    examples: Any,
-    output: str | Path,
-    *,
-    task: str = "pae",
-    weights: str | Path | None = None,
-    steps: int | None = None,
-    batch: int | None = None,
-    learning_rate: float | None = None,
-    device: str | None = None,
-    seed: int = 0,
-    progress: Progress = silent,
+def adapt(
+    objects: list[Example],
+    task: str,
+    weights: Weights,
+    schedule: Schedule,
+    output: Path,
+    device: str | None,
+    progress: Progress,
 ) -> TrainingResult:
-    """Adapt a network to one kind of object, and save it to ``output`` (.safetensors).
-
-    examples: images or masks, scans with known angles (for "pae" only), or files or folders of either.
-        Where there are several, a fifth of them, and at least one, is left out for validation.
-    task: "pae" or "selector". weights: the checkpoint to start from; by default the shipped one.
-    """
-    check_choice("task", task, FINETUNE_SCHEDULES)
-    sources = list(examples) if isinstance(examples, list | tuple) else [examples]
-    output = checked_checkpoint_path(output, weights)
-    schedule = adjusted(FINETUNE_SCHEDULES[task], steps, batch, learning_rate, seed)
-    objects = [example for source in sources for example in _examples(source)]
-    if not objects:
-        raise ValueError("There are no examples to fine-tune on.")
-    if task == "selector" and any(isinstance(example, Scan) for example in objects):
-        raise ValueError("The selector is fine-tuned on blueprints (images of objects), not on scans.")
+    """See `finetune`. Scans are framed for the network already."""
+    seed = schedule.seed
     settings = {
         "task": f"finetune {task}",
         "examples": _fingerprint(objects),
@@ -82,34 +59,6 @@ def finetune(
     job = (_pae_task if task == "pae" else _selector_task)(weights, training, validation, count, seed, preparing)
     job.network.to(choose_device(device))
     return replace(run(job, schedule, output, settings, portion(progress, DATA_SHARE, 1)), held_out=len(objects) > 1)
-
-
-def _examples(source: Any) -> list[Example]:
-    if isinstance(source, str | Path):
-        path = Path(source).expanduser()
-        if path.is_dir() and path.suffix != ".zarr":
-            files = [
-                file
-                for file in sorted(path.iterdir())
-                if file.suffix.lower() in SUFFIXES and not file.name.startswith(".")
-            ]
-            angle_files = {beside.name for file in files for beside in angle_files_beside(file)}
-            return [example for file in files if file.name not in angle_files for example in _examples(file)]
-        is_image = path.suffix.lower() in (*TIFF_SUFFIXES, ".png", ".npy") and not angle_files_beside(path)
-        source = read_image(path) if is_image else read_scan(path)
-    if not isinstance(source, Scan):
-        images = np.asarray(source)
-        return [as_object(image) for image in (images if images.ndim == 3 and images.shape[2] > 4 else [images])]
-    scan = prepare_scan(source)
-    if scan.angles is None:
-        raise ValueError(
-            "A scan can be fine-tuned on only with its angles; put an angle file of the same name beside it."
-        )
-    views = slice(None) if scan.fit is None else scan.fit.inliers
-    sinogram, angles = fullest_row(scan.projections)[views], scan.angles[views]
-    centre = estimate_centre(sinogram, angles) if scan.fit is None else scan.fit.centre
-    centres = centre + (0 if scan.fit is None else scan.fit.shifts[views])
-    return [Scan(framed(sinogram, centres, reach(sinogram, centre, quiet_noise(sinogram))), angles)]
 
 
 def _fingerprint(objects: Sequence[Example]) -> str:
@@ -130,7 +79,7 @@ def _pae_task(
     def bank(examples: list[Example], indices: range, augment: bool, progress: Progress) -> ViewBank:
         examples = [example if isinstance(example, Scan) else _within_field(example) for example in examples]
 
-        def make(index: int) -> Views:
+        def make(index: int) -> ViewsAndAngles:
             rng, example = np.random.default_rng([seed, index]), examples[index % len(examples)]
             if isinstance(example, Scan):
                 assert example.angles is not None

@@ -8,16 +8,17 @@ import numpy as np
 import platformdirs
 
 from ..io.atomic import replacing
-from ..progress import Progress, Update
-from ..radon import Geometry, Projector
+from ..model.geometry import Geometry
+from ..projectors import projector
+from ..runtime.progress import Progress, Update
+from ..runtime.threads import thread_map
 from ..selection.cnn import COLUMNS, DIRECTIONS
 from ..selection.search import Trial, forward_selection
-from ..threads import thread_map
 
 SIZE = 64
 LABELS = 8
 CHUNK = 16
-GEOMETRY = Geometry(np.arange(DIRECTIONS, dtype=float), SIZE, COLUMNS)
+GEOMETRY = Geometry.steady(np.arange(DIRECTIONS), SIZE, COLUMNS)
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +34,7 @@ def labelled(make: Callable[[int], np.ndarray], count: int, progress: Progress) 
     """The objects ``make(0)`` to ``make(count − 1)`` with their sinograms and labels."""
     cache = platformdirs.user_cache_path("napari-tomoangle", appauthor=False) / "labels-1"
     cache.mkdir(parents=True, exist_ok=True)
-    projector = Projector(GEOMETRY)
+    operator = projector(GEOMETRY)
 
     def chunk(start: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         def report(*_: object) -> None:
@@ -41,10 +42,10 @@ def labelled(make: Callable[[int], np.ndarray], count: int, progress: Progress) 
 
         report()
         images = np.stack([make(index) for index in range(start, min(start + CHUNK, count))])
-        sinograms = projector(images)
+        sinograms = operator(images)
         path = cache / f"{hashlib.sha256(np.packbits(images).tobytes()).hexdigest()[:32]}.npy"
         if not path.exists():
-            trials = (Trial(projector, *pair) for pair in zip(sinograms, images, strict=True))
+            trials = (Trial(operator, *pair) for pair in zip(sinograms, images, strict=True))
             labels = [forward_selection(trial, LABELS, report)[0] for trial in trials]
             with replacing(path) as scratch:
                 np.save(scratch, labels)

@@ -8,13 +8,13 @@ from typing import Any, Protocol
 import numpy as np
 import torch
 
-from ..devices import mixed_precision
 from ..io.checkpoints import Checkpoint, load_checkpoint, resume_path, save_checkpoint
-from ..networks import Network, seeded
-from ..progress import Cancelled, Progress, Update
-from ..threads import shares
+from ..networks import Network
+from ..runtime.devices import mixed_precision, seeded
+from ..runtime.progress import Cancelled, Progress, Update
+from ..runtime.threads import shares
 from .optimisers import make_optimisers
-from .records import Schedule, Step, TrainingResult
+from .records import Schedule, TrainingResult, TrainingStep
 
 SAVE_EVERY_SECONDS = 60
 VALIDATIONS = 10
@@ -78,7 +78,7 @@ def run(task: Task, schedule: Schedule, output: Path, settings: dict[str, Any], 
                 save_unfinished()
                 last_saved = time.monotonic()
             seconds_left = state.seconds * (schedule.steps / state.step - 1)
-            step = Step(state.step, loss, seconds_left, _validate(task) if due else None)
+            step = TrainingStep(state.step, loss, seconds_left, _validate(task) if due else None)
             progress(Update("Training", state.step / schedule.steps, step))
     except (Cancelled, KeyboardInterrupt):
         save_unfinished()
@@ -101,7 +101,7 @@ def _step(
     for part in shares(schedule.batch, -(-schedule.batch // network.pass_size)):
         progress(Update("Training", done))
         count = part.stop - part.start
-        with seeded(int(rng.integers(2**62))), mixed_precision(network.device):
+        with seeded(int(rng.integers(2**62)), network.device), mixed_precision(network.device):
             loss = task.loss(rng, count, done) * (count / schedule.batch)
         loss.backward()
         total += loss.item()

@@ -6,8 +6,9 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from ..angles.transformer import BINS, AngleEstimator, MaskedProjectionModel, PairNetwork, normalised, view_levels
-from .views import Pairs, ViewBank
+from ..angles.pair.transformer import BINS, AngleEstimator, MaskedProjectionModel, PairNetwork, normalised, view_levels
+from ..model.circle import HALF_TURN, wrapped
+from .banks import Pairs, ViewBank
 
 VALIDATION_SNR = 10.0
 VALIDATION_PAIRS = 1000
@@ -74,7 +75,7 @@ class PaeTask:
         errors = self._logits(pairs).argmax(1).cpu().numpy() * 180 / (BINS - 1) - pairs.difference
         return {
             f"median error at {VALIDATION_SNR:g} dB (°)": float(np.median(np.abs(errors))),
-            f"error std at {VALIDATION_SNR:g} dB (°)": float(np.std((errors + 90) % 180 - 90)),
+            f"error std at {VALIDATION_SNR:g} dB (°)": float(wrapped(errors, HALF_TURN).std()),
         }
 
     def _logits(self, pairs: Pairs) -> torch.Tensor:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from ..angles.transformer import TransformerConfig
+from ..angles.pair.transformer import TransformerConfig
 from ..selection.cnn import SelectorConfig
 from .records import Schedule
 

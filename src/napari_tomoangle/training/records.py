@@ -22,7 +22,7 @@ class Schedule:
 
 
 @dataclass(frozen=True)
-class Step:
+class TrainingStep:
     """The preview in a training run's progress updates. ``validation`` is None on most steps."""
 
     number: int

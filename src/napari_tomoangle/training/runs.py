@@ -6,26 +6,26 @@ from typing import Any
 
 import numpy as np
 
-from ..angles.transformer import WIDTH, AngleEstimator, MaskedProjectionModel
-from ..checks import check_choice, check_count, check_range
-from ..devices import choose_device
+from ..angles.pair.transformer import WIDTH, AngleEstimator, MaskedProjectionModel
 from ..io.atomic import check_output
 from ..io.checkpoints import RESUME_SUFFIX, SUFFIX
-from ..networks import seeded
-from ..progress import Progress, portion, silent
+from ..runtime.checks import check_choice, check_count, check_range
+from ..runtime.devices import choose_device, gpu_memory_errors, seeded
+from ..runtime.progress import Progress, portion, silent
 from ..selection.cnn import Selector
 from ..simulation import mixed
+from .banks import ViewBank, ViewsAndAngles, random_views
 from .labels import SIZE, Labelled, labelled
 from .loop import Task, run, saved_run
 from .pair_tasks import MpmTask, PaeTask, PairData
 from .presets import PAIR_PRESETS, SELECTOR_PRESETS, PairPreset, SelectorPreset
 from .records import TASKS, Schedule, TrainingResult
 from .selector_task import VALIDATION_OBJECTS, SelectorTask
-from .views import ViewBank, Views, random_views
 
 DATA_SHARE = 0.1  # of the progress bar
 
 
+@gpu_memory_errors()
 def train(
     task: str,
     output: str | Path,
@@ -47,6 +47,7 @@ def train(
     preset: "compact" or "paper".
     weights: the MPM checkpoint whose encoder PAE starts from. Without one, "pae" starts from nothing and
         "probe" takes the shipped one.
+    steps, batch, learning_rate: in place of the preset's. mask_ratio: the share of a target that "mpm" hides.
     test_fold: the tenth of the icons, 0 to 9, that the selector never sees.
 
     A run that was stopped goes on when it is started again with the same settings.
@@ -107,7 +108,7 @@ def _pair_task(
     if start is not None and start.config != preset.config:
         raise ValueError("The MPM weights are of another preset; give the same preset to both stages.")
 
-    def make(index: int) -> Views:
+    def make(index: int) -> ViewsAndAngles:
         rng = np.random.default_rng([schedule.seed, index, 1])
         return random_views(mixed(rng, WIDTH), rng)
 

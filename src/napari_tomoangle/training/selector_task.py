@@ -7,9 +7,11 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from ..metrics import rme, wrapped
-from ..radon import Projector
-from ..reconstruction.sart import plain_sart
+from ..measures.errors import rme
+from ..model.circle import wrapped
+from ..projectors import projector
+from ..projectors.protocol import Projector
+from ..reconstruction.plain_sart import plain_sart
 from ..selection.clustering import cluster_directions, damping
 from ..selection.cnn import DIRECTIONS, Selector
 from ..selection.equiangular import distinct_views
@@ -31,7 +33,7 @@ class SelectorTask:
 
     @cached_property
     def projector(self) -> Projector:
-        return Projector(GEOMETRY)
+        return projector(GEOMETRY)
 
     def loss(self, rng: np.random.Generator, batch: int, done: float) -> torch.Tensor:
         objects = rng.integers(len(self.training.labels), size=batch)

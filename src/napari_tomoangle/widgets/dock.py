@@ -11,7 +11,7 @@ from qtpy.QtCore import QEvent, QSize, Qt
 from qtpy.QtWidgets import QFormLayout, QFrame, QHBoxLayout, QScrollArea, QSizePolicy, QVBoxLayout, QWidget
 from superqt import QCollapsible
 
-from ..progress import Progress
+from ..runtime.progress import Progress
 from .controls import InputOptions, Text
 from .files import read_layers
 from .jobs import Runner

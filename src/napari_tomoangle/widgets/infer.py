@@ -1,6 +1,6 @@
 """The Infer angles dock."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,10 +10,10 @@ from qtpy.QtWidgets import QLabel
 
 import napari_tomoangle as ta
 
-from ..fit import AngleFit
 from ..io.atomic import check_output
-from ..progress import Progress, Update
-from ..scan import Scan
+from ..model.fit import AngleFit
+from ..model.scan import Scan
+from ..runtime.progress import Progress, Update
 from . import controls
 from .dock import Dock, guarded
 from .layers import Snapshot, add_result, mark_views
@@ -118,13 +118,13 @@ class InferWidget(Dock):
         }
 
         def work(progress: Progress) -> Inference:
-            from ..devices import choose_device
+            from ..runtime.devices import choose_device
 
             scan = _scan_even_if_its_angles_are_broken(source, options)
             truth = source.true_angles(scan)
             progress(Update("Loading the network", 0, {"truth": truth}))
             fit = ta.infer_angles(scan, *arguments, progress=progress, **settings)
-            scan, order = replace(scan, angles=fit.angles, fit=fit, notes=fit.notes), np.argsort(fit.angles)
+            scan, order = scan.with_fit(fit).noting(*fit.notes[len(scan.history) :]), np.argsort(fit.angles)
             order = order[fit.inliers[order]]
             return Inference(
                 source, scan, fit, truth, scan.of_views(order), order, choose_device(settings["device"]).type
@@ -174,9 +174,7 @@ class InferWidget(Dock):
 
     def _finished(self, result: Inference) -> None:
         self.result, fit, truth = result, result.fit, result.truth
-        self.verdict.say(
-            f"{'Reliable' if fit.reliable else 'NOT RELIABLE'}. {fit.reason}", GREEN if fit.reliable else RED
-        )
+        self.verdict.say(str(fit.verdict), GREEN if fit.reliable else RED)
         self.plot.reset(truth is not None)
         if fit.pae_angles is not None:
             self.plot.show_angles(self.plot.first, fit.pae_angles, truth)
@@ -231,4 +229,4 @@ def _scan_even_if_its_angles_are_broken(source: Snapshot, options: dict[str, Any
         return source.scan(options)
     except ValueError as error:
         scan = source.scan(options | {"stored_angles": False})
-        return replace(scan, notes=(*scan.notes, f"The stored angles were ignored. {error}"))
+        return scan.noting(f"The stored angles were ignored. {error}")

@@ -11,7 +11,7 @@ from napari.utils.notifications import show_error
 from qtpy.QtCore import QTimer, Signal
 from qtpy.QtWidgets import QHBoxLayout, QProgressBar, QPushButton, QWidget
 
-from ..progress import Cancelled, Progress, Update
+from ..runtime.progress import Cancelled, Progress, Update
 
 POLL_MILLISECONDS = 10
 PATIENCE_SECONDS = 0.7  # after a cancel; a job that is slower to notice ends by itself

@@ -10,7 +10,7 @@ from napari.layers import Labels, Layer
 
 import napari_tomoangle as ta
 
-from ..scan import Scan
+from ..model.scan import Scan
 from .tags import KEY, Tag
 
 ROLE = "tomoangle_role"
@@ -68,13 +68,13 @@ class Snapshot:
         options = dict(options)
         stored = options.pop("stored_angles", True) and angles is None
         if self.tag is not None:
-            scan = self.tag.scan(self.data) if stored else Scan(self.data, notes=self.tag.notes, prepared=True)
+            scan = self.tag.scan(self.data) if stored else Scan(self.data, history=self.tag.notes, prepared=True)
             return ta.prepare_scan(scan, angles, **options)
         notes: list[str] = []
         if stored and path is not None:
             angles = angles_beside(path, self.data.shape, options.get("angle_unit"), notes)
             options["angle_unit"] = "degrees"
-        return ta.prepare_scan(Scan(self.data, notes=tuple(notes)), angles, **options)
+        return ta.prepare_scan(Scan(self.data, history=tuple(notes)), angles, **options)
 
     def image(self) -> np.ndarray:
         """The layer as a picture of an object: as stored, even if it was dropped and prepared as a scan."""
@@ -94,8 +94,7 @@ class Snapshot:
         shape, own = tuple(scan.projections.shape), list(range(len(self.scale)))
         if len(own) != len(shape):
             return [own[-1]] * len(shape)
-        untagged = self.tag is None and any("transposed" in note for note in scan.notes)
-        return [1, 0, *own[2:]] if untagged else own
+        return [1, 0, *own[2:]] if self.tag is None and scan.transposed else own
 
     def geometry(self, axes: list[int]) -> dict[str, Any]:
         """The scale and units of a result whose axes are these of the layer."""

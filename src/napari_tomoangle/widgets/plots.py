@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 from qtpy.QtCore import QSize, Signal
 
+from ..model.circle import in_frame_of
+
 import pyqtgraph as pg  # isort: skip  (after qtpy, so that both use the same Qt binding)
 
 INK = "#858d96"
@@ -78,11 +80,13 @@ class AnglePlot(Plot):
         self, item: Any, angles: np.ndarray, truth: np.ndarray | None, uncertainty: np.ndarray | None = None
     ) -> None:
         """Views whose angle is NaN are left out."""
-        from ..metrics import aligned
+        pass
 
         views = np.flatnonzero(np.isfinite(angles))
         views = views[:: 1 + (len(views) - 1) // MOST_POINTS] if len(views) else views
-        across, up = (views, angles[views]) if truth is None else (truth[views], aligned(angles[views], truth[views]))
+        across, up = (
+            (views, angles[views]) if truth is None else (truth[views], in_frame_of(angles[views], truth[views]))
+        )
         brushes = (
             {} if uncertainty is None else {"brush": self._brushes[np.digitize(uncertainty[views], UNCERTAINTY_STEPS)]}
         )

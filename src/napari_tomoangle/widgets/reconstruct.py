@@ -9,10 +9,9 @@ from napari.components import ViewerModel
 from qtpy.QtCore import Qt
 from superqt import QLabeledDoubleSlider
 
-import napari_tomoangle as ta
-
-from ..progress import Progress
-from ..scan import Scan
+from ..model.circle import frame_change
+from ..model.scan import Scan
+from ..runtime.progress import Progress
 from . import controls
 from .dock import Dock, guarded
 from .infer import INFERENCE
@@ -56,7 +55,9 @@ class ReconstructWidget(Dock):
         )
         methods = {"SART": "sart", "FBP": "fbp", "INR": "inr", "plain SART": "plain-sart"}
         self.method = controls.choice(
-            "Method", methods, "SART is the most accurate, FBP the fastest; the INR is the paper's network"
+            "Method",
+            methods,
+            "SART suits most data and FBP is the fastest; the INR is slow, and can gain a little in heavy noise",
         )
         self.binary = CheckBox(
             text="one material (binary)", tooltip="Gives a Labels layer, and far better slices from few views"
@@ -127,16 +128,9 @@ class ReconstructWidget(Dock):
             scan = source.scan(options | ({"stored_angles": False} if origin == "even" else {}), given)
             if origin == "even":
                 return replace(scan, angles=np.linspace(0, span, scan.views, endpoint=end_included), fit=None)
-            if scan.angles is None:
-                fit = ta.infer_angles(scan, progress=progress, **settings)
-                if not fit.reliable:
-                    raise ValueError(
-                        f"The inferred angles are not reliable. {fit.reason} Infer angles can go on regardless."
-                    )
-                return replace(
-                    scan, angles=fit.angles, fit=fit, notes=(*fit.notes, f"The angles were inferred. {fit.reason}")
-                )
-            return scan
+            from ..api.angles import with_angles
+
+            return with_angles(scan, scan.angles is not None, progress=progress, **settings)
 
         def loaded(scan: Scan) -> None:
             doubt = " (doubtful)" if scan.fit and not scan.fit.reliable else ""
@@ -225,9 +219,8 @@ class ReconstructWidget(Dock):
 
 def _in_true_frame(scan: Scan, true_angles: np.ndarray | None) -> Scan:
     """Inferred angles leave the slice turned at random, and a comparison with the truth must not count that."""
-    from ..metrics import alignment
 
     if scan.fit is None or true_angles is None:
         return scan
-    sign, offset = alignment(scan.fit.angles[scan.fit.inliers], true_angles[scan.fit.inliers])
+    sign, offset = frame_change(scan.fit.angles[scan.fit.inliers], true_angles[scan.fit.inliers])
     return scan.turned(offset, sign < 0)

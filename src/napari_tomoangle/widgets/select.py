@@ -12,8 +12,9 @@ from qtpy.QtWidgets import QLabel
 import napari_tomoangle as ta
 
 from ..io.atomic import check_output
-from ..progress import Progress
-from ..scan import Scan
+from ..model.circle import folded
+from ..model.scan import Scan
+from ..runtime.progress import Progress
 from ..selection.choice import Choice, Comparison
 from . import controls
 from .dock import Dock, guarded
@@ -95,7 +96,7 @@ class SelectWidget(Dock):
             )
             choice = comparison.choices[method]
             if scan is None:
-                from ..images import as_mask
+                from ..model.images import as_mask
 
                 scan = Scan(ta.project(as_mask(source.image()), choice.view_angles), prepared=True)
             return Selection(source, blueprint, replace(scan, angles=choice.view_angles), comparison, choice)
@@ -126,7 +127,7 @@ class SelectWidget(Dock):
 
     def _finished(self, result: Selection) -> None:
         self.result, choice, comparison, source = result, result.choice, result.comparison, result.source
-        directions, scores = choice.view_angles % 180, comparison.choices["cnn"].scores
+        directions, scores = folded(choice.view_angles), comparison.choices["cnn"].scores
         order = np.argsort(directions)
         self.curve.setData(directions[order], scores[order])
         self.chosen.setData(directions[choice.indices], scores[choice.indices])

@@ -13,8 +13,8 @@ from superqt import QLabeledSlider
 
 import napari_tomoangle as ta
 
-from ..progress import Progress
-from ..scan import Scan
+from ..model.scan import Scan
+from ..runtime.progress import Progress
 from ..simulation import SHAPES, add_noise
 from . import controls
 from .dock import Dock, guarded

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from napari.components import ViewerModel
 
-from ..progress import Progress
-from ..scan import Scan
+from ..model.scan import Scan
+from ..runtime.progress import Progress
 from .layers import Snapshot, add_result, present
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ class Slice:
 
     @classmethod
     def of(cls, scan: Scan, progress: Progress, **settings: Any) -> "Slice":
-        from ..api import reconstruct_in_detail
+        from ..api.reconstruction import reconstruct_in_detail
 
         found = reconstruct_in_detail(scan, progress=progress, **settings)
         return cls(

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ..fit import AngleFit
-from ..scan import Scan
+from ..model.fit import AngleFit
+from ..model.scan import Scan
 
 KEY = "tomoangle"
 

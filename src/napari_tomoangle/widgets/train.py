@@ -13,8 +13,8 @@ from qtpy.QtWidgets import QAbstractItemView, QListWidget
 import napari_tomoangle as ta
 
 from ..io.checkpoints import SUFFIX, resume_path, shipped_weights, user_weights_folder
-from ..progress import Progress
-from ..training.records import Step, TrainingResult
+from ..runtime.progress import Progress
+from ..training.records import TrainingResult, TrainingStep
 from . import controls
 from .dock import Dock, guarded
 from .layers import Snapshot
@@ -35,7 +35,7 @@ class TrainWidget(Dock):
     def __init__(self, viewer: ViewerModel) -> None:
         super().__init__(viewer)
         self.result: TrainingResult | None = None
-        self._steps: list[Step] = []
+        self._steps: list[TrainingStep] = []
         self.job = controls.choice(
             "Task", {name: name for name in JOBS}, "Fine-tuning adapts a network to your objects in minutes"
         )
@@ -172,7 +172,7 @@ class TrainWidget(Dock):
         self.run_button.setEnabled(not self.runner.busy)
         self.run_button.setText("Resume" if resume_path(self.output).exists() else "Train")
 
-    def _show_steps(self, steps: list[Step]) -> None:
+    def _show_steps(self, steps: list[TrainingStep]) -> None:
         self._steps += steps
         shown = self._steps[:: 1 + len(self._steps) // 2000]
         self.curve.setData([step.number for step in shown], [step.loss for step in shown])

@@ -1,0 +1,89 @@
+"""What each special case of the joint fit earns: the same scans, with it and without it."""
+
+from functools import cache
+from unittest import mock
+
+import numpy as np
+
+import napari_tomoangle as ta
+from napari_tomoangle.angles import conditioning, inference, signs, stages
+from napari_tomoangle.angles.conditioning import condition
+from napari_tomoangle.angles.inference import fit_jointly
+from napari_tomoangle.angles.joint import warp
+from napari_tomoangle.angles.starts import candidates, search
+from napari_tomoangle.measures.noise import spectral_noise
+from napari_tomoangle.runtime.progress import silent
+
+from .cases import Case, is_right, make_case, uneven_subset
+from .common import generator, in_processes, scans_folder, slashes, table
+
+CASES, MEASURED_CASES = 18, 6
+
+
+def without(stage):
+    return inference, "STAGES", {other: share for other, share in stages.STAGES.items() if other is not stage}
+
+
+# The scans that each is meant for, as (fault or file, views, SNR), and what to put in its place.
+SPECIAL_CASES = {
+    "The symmetric rival": (("mirror symmetry", 300, 30), without(stages.try_symmetry)),
+    "Restretching": (("60° range", 300, 30), without(stages.restretch)),
+    "The refit about the axis": (("none", 300, 10), without(stages.refit_about_axis)),
+    "Closing false gaps": (("nearly symmetric", 300, 30), (warp, "_without_false_gap", lambda *_: None)),
+    "The backward charge": (("mirror symmetry, in order", 300, 30), (candidates, "BACKWARD_CHARGE", 0)),
+    "Ramps as starts": (("mirror symmetry, in order", 300, 30), (search, "ramp_starts", lambda *_: [])),
+    "Rejoining arcs": (("three clusters", 300, 30), (search, "rejoined", lambda *given: given[2])),
+    "Further attempts": (("none", 12, 30), (search, "ATTEMPTS", 1)),
+    "Noise from the sums": (("width 16", 300, 30), (conditioning, "_noise", spectral_noise)),
+    "Levelling the sums": (
+        ("hardening, gain drift, stripes", 300, 30),
+        (conditioning, "_of_constant_mass", lambda _: None),
+    ),
+    "Unhardening": (("neutron_rods.tif", 0, 0), (conditioning, "_unhardening", lambda *_: 1.0)),
+    "Distrusting smooth residuals": (("disc_ta.npz", 0, 0), (stages, "reweighted", lambda _, solution: solution)),
+    "Verdict: folded arcs": (("mirror symmetry", 300, 30), (signs, "_could_be_folded", lambda _: False)),
+    "Verdict: equal sides": (("rotational symmetry", 300, 30), (signs, "_has_equal_sides", lambda _: False)),
+    "Verdict: less misfit across gaps": (
+        ("three clusters", 300, 30),
+        (signs, "MOST_MISFIT_WITH_GAPS", signs.MOST_MISFIT),
+    ),
+    "Verdict: a lead that grows with the misfit": (("none", 12, 30), (signs, "LEAD_PER_MISFIT", 0)),
+    "Verdict: a larger lead on clean data": (("rotational symmetry", 300, 30), (signs, "LEAD_PER_CLEAN_VIEW", 0)),
+}
+
+
+def _case(kind, count, snr, number):
+    rng = generator(12, number, sum(kind.encode()), count, snr)
+    if count:
+        return make_case(kind, number, rng, count, snr)
+    scan = ta.read_scan(scans_folder() / kind)
+    angles = np.linspace(0, 360, scan.views) if scan.angles is None else scan.angles
+    views = uneven_subset(angles, rng)
+    return Case(scan.projections[views], angles[views], np.ones(len(views), bool), None)
+
+
+def _errors(name, scans, number):
+    case, off = _case(*scans, number), SPECIAL_CASES[name][1] if name else (search, "ATTEMPTS", search.ATTEMPTS)
+    with mock.patch.object(*off):
+        fit = fit_jointly(condition(ta.prepare_scan(case.views).projections), None, None, [], 0, silent)
+    error = ta.angle_error(fit.angles, case.angles)
+    return error.median, error.percentile_90, fit.reliable
+
+
+@cache
+def _scores(name, scans):
+    jobs = [(name, scans, number) for number in range(CASES if scans[1] else MEASURED_CASES)]
+    median, tail, reliable = np.transpose(in_processes(_errors, jobs))
+    right = is_right(median, tail)
+    return len(jobs), right.sum(), np.exp(np.log(median).mean()), (~right & (reliable > 0)).sum()
+
+
+def switched_off():
+    rows = []
+    for name, (scans, _) in SPECIAL_CASES.items():
+        if scans[1] or scans_folder():
+            cases, right, median, wrong = zip(_scores(None, scans), _scores(name, scans), strict=True)
+            kind, count, snr = scans
+            label = f"`{kind}`" if not count else f"{count} views at {snr} dB" if kind == "none" else kind
+            rows.append([name, f"{cases[0]}: {label}", slashes(right, 0), slashes(median), slashes(wrong, 0)])
+    return table(["With / without", "Scans", "Right", "Median error (°)", "Wrong, yet called reliable"], rows)

@@ -1,0 +1,1 @@
+"""Where the rotation axis lies, given the angles."""

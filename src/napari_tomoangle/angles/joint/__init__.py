@@ -1,0 +1,1 @@
+"""The joint fit of all views to one curve of moments."""

@@ -1,0 +1,84 @@
+"""Views in the order of acquisition: telling that they are, and using it as a prior (a hidden Markov chain)."""
+
+import numpy as np
+from scipy import ndimage
+
+from ...measures.statistics import robust_std
+from ...model.circle import wrapped
+from ...runtime.compiling import kernel
+from .moments import Moments
+
+SLIP = 1e-3  # the chance of a jump to any angle between two views
+PLAIN_MOMENTS, PLAIN_VIEWS = 8, 20_000  # low orders change slowly, so even sparse views share them
+OVER_CHANCE, SHARED_SIGNAL = 3.5, 0.6  # the likeness of neighbours: over that of shuffled views, and over the signal
+STEP_BLUR = (0.4, 0.2, 0.35)  # of the steps' spread, of their size and of a bin: keeps the chain from locking in
+DIRECTION_STEPS = 150  # views are thinned to this, so that a step is larger than its noise
+RARE_STEP, NO_BELIEF = 2e-3, 1e-7  # rarer steps and fainter bins are left to `SLIP`, which keeps the chain sparse
+LEAST_STRAY = 1e-6  # so that no single view can break the chain
+
+
+def plainly_in_order(moments: Moments) -> bool:
+    """Whether each view resembles the next far more than chance allows."""
+    values = moments.leading(PLAIN_MOMENTS, centroid=False).values[:PLAIN_VIEWS]
+    values = values - values.mean(0)
+    signal = np.square(values).mean(0).sum()
+    likeness = (values[1:] * values[:-1]).mean(0).sum()
+    chance = np.linalg.norm(values.T @ values / len(values)) / np.sqrt(len(values))
+    return bool(likeness > OVER_CHANCE * chance and likeness > SHARED_SIGNAL * (signal - values.shape[1]))
+
+
+def step_probabilities(angles: np.ndarray, bins: int) -> np.ndarray:
+    """``(bin,)`` how likely each turn from one view to the next is, learned from ``angles`` (degrees)."""
+    steps = wrapped(np.diff(angles)) * bins / 360
+    before = np.floor(steps).astype(int)
+    histogram = np.bincount(before % bins, before + 1 - steps, bins) + np.bincount(
+        (before + 1) % bins, steps - before, bins
+    )
+    width = np.dot(STEP_BLUR, [robust_std(steps), abs(np.median(steps)), 1])
+    return ndimage.gaussian_filter1d(histogram / len(steps), width, mode="wrap")
+
+
+def backward_share(angles: np.ndarray) -> float:
+    """The share of the views at which the rotation runs against its main direction."""
+    steps = wrapped(np.diff(angles[:: 1 + len(angles) // DIRECTION_STEPS]))
+    return float(min(np.mean(steps > 0), np.mean(steps < 0)))
+
+
+def follow_order(weights: np.ndarray, steps: np.ndarray) -> float:
+    """Turn ``(view, bin)`` responsibilities under an even prior into those of the chain, in place.
+
+    Returns the gain in log evidence.
+    """
+    jumps = np.flatnonzero(steps > RARE_STEP * steps.max())
+    return _forward_backward(weights, jumps, ((1 - SLIP) * steps[jumps] / steps[jumps].sum()).astype(np.float32))
+
+
+@kernel
+def _spread(belief: np.ndarray, jumps: np.ndarray, chances: np.ndarray, result: np.ndarray) -> None:
+    bins = len(belief)
+    result[:] = SLIP / bins
+    for source in range(bins):
+        if belief[source] > NO_BELIEF:
+            for k in range(len(jumps)):
+                target = source + jumps[k]
+                result[target - bins if target >= bins else target] += belief[source] * chances[k]
+
+
+@kernel
+def _forward_backward(weights: np.ndarray, jumps: np.ndarray, chances: np.ndarray) -> float:
+    views, bins = weights.shape
+    predicted = np.full((views + 1, bins), 1 / bins, np.float32)
+    evidence = 0.0
+    for view in range(views):
+        stray = np.float32(max(1 - weights[view].sum(), LEAST_STRAY) / bins)
+        belief = predicted[view] * (weights[view] + stray)
+        evidence += np.log(belief.sum() * bins)
+        _spread(belief / belief.sum(), jumps, chances, predicted[view + 1])
+    later = np.full(bins, 1 / bins, np.float32)
+    backwards = (bins - jumps) % bins
+    for view in range(views - 1, -1, -1):
+        stray = np.float32(max(1 - weights[view].sum(), LEAST_STRAY) / bins)
+        belief = later * (weights[view] + stray)
+        weights[view] *= predicted[view] * later / (predicted[view] * belief).sum()
+        _spread(belief / belief.sum(), backwards, chances, later)
+    return evidence

@@ -1,0 +1,67 @@
+"""The scale of a short range of angles.
+
+Over a short range, stretching all angles by a tenth leaves the views nearly as consistent as before,
+and only the curve's prior decides. An object of one material tells more: at the right scale its image has the
+fewest grey levels.
+"""
+
+from collections import deque
+
+import numpy as np
+
+from ...measures.statistics import refined_minimum
+from ...model.circle import HALF_TURN, Arc, wrapped
+from ...model.geometry import Geometry
+from ...model.resampling import resample
+from ...projectors import projector
+from ...reconstruction.momentum import momentum_sweeps
+from ...runtime.progress import Progress, Update
+from ...runtime.threads import thread_map
+
+SHORTEST, SHORT = 20, 145  # degrees; a shorter arc makes no image, and a longer one fixes its own scale
+SIZE, GROUPS, SWEEPS = 64, 24, 200  # of each trial image; views are averaged in groups
+LOG_FACTORS = np.arange(-8, 4) * 0.058  # the prior mostly errs towards too long an arc
+ONE_MATERIAL = 0.1  # the most `_greyness` of such an object
+FEWEST_VIEWS = 50  # with fewer, the empty range may be chance
+FRAME = 2.2  # object radii across the trial image
+WIDEST_GROUP, WIDEST_STEP = 3.5, 5  # degrees: more would blur a group; a gap counts as no more than this
+RELAXATION, SMOOTHING = 3, 4e-4  # per sweep; light, so that the data decides the grey levels
+PRIOR = 1.3  # the weight of the curve's own scale against the log greyness
+DOUBT_ONE_MATERIAL, DOUBT_GREY = 0.35, 0.8  # the share of the scale's error that this leaves
+
+
+def best_stretch(
+    sinogram: np.ndarray, centroids: np.ndarray, radius: float, angles: np.ndarray, progress: Progress
+) -> tuple[float, float] | None:
+    """The factor by which to stretch ``angles`` about their arc's middle, and the share of the doubt that is left.
+
+    None unless many views leave a wide range of directions empty.
+    """
+    arc = Arc.of(angles)
+    if not SHORTEST < arc.length < SHORT or len(angles) < FEWEST_VIEWS:
+        return None
+    views, offsets = resample(sinogram, SIZE, centroids, FRAME * radius), arc.offsets(angles)
+    behind = np.abs(wrapped(angles - arc.middle)) > HALF_TURN / 2
+    views[behind] = views[behind, ::-1]
+    order = np.argsort(offsets)
+    along = np.cumsum(np.diff(offsets[order], prepend=offsets.min()).clip(0, WIDEST_STEP))
+    groups = np.split(order, np.flatnonzero(np.diff(along // min(along[-1] / GROUPS + 1e-6, WIDEST_GROUP))) + 1)
+    reach = min(1.0, (HALF_TURN / 2 / arc.length) ** 2)  # the longer the arc, the less doubt there is of its scale
+    views, offsets = (np.stack([values[group].mean(0) for group in groups]) for values in (views, offsets))
+
+    def trial(log_factor: float) -> float:
+        progress(Update("Finding the scale of the angles", 0))
+        return _greyness(Geometry.steady(offsets * np.exp(reach * log_factor), SIZE, SIZE), views)
+
+    greyness = np.array(thread_map(trial, LOG_FACTORS))
+    cost = np.log(greyness) + PRIOR * LOG_FACTORS**2
+    factor = float(np.exp(reach * np.interp(refined_minimum(cost), np.arange(len(cost)), LOG_FACTORS)))
+    return factor, DOUBT_ONE_MATERIAL if greyness.min() < ONE_MATERIAL else DOUBT_GREY
+
+
+def _greyness(geometry: Geometry, views: np.ndarray) -> float:
+    """The relative variance of the non-negative image's values, weighted by themselves; 0 for one material."""
+    relaxation, smoothing = RELAXATION / len(views), SMOOTHING * float(views.max()) / SIZE
+    image = deque(momentum_sweeps(projector(geometry), views, SWEEPS, relaxation, smoothing), 1).pop()
+    first, second, third = (np.sum(image.clip(0) ** power, dtype=float) for power in (1, 2, 3))
+    return float(first * third / max(second**2, 1e-30) - 1) + 1e-6

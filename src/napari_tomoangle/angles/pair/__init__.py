@@ -1,0 +1,1 @@
+"""The pair networks, MPM and PAE."""

@@ -1,0 +1,145 @@
+"""The stages of the joint method. Each takes an estimate and returns a better one.
+
+The problem is first solved on views centred on their centroids, which no wrong axis and no shift can disturb. If
+the views then prove steady, it is solved again about the axis, where the noise is white.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ..measures.statistics import some_views
+from ..model.circle import HALF_TURN, Arc
+from ..runtime.progress import Progress, portion
+from .conditioning import FEWEST_VIEWS, safe_reach
+from .estimate import SEARCH_VIEWS, Estimate, Stage
+from .joint.centroids import axis_and_jitter
+from .joint.curve import DEGREE_BINS, Points
+from .joint.em import converge, reweighted, straighten
+from .joint.expectation import angle_density, expect
+from .joint.moments import around_axis
+from .joint.stretch import SHORT, best_stretch
+from .joint.warp import warp_step
+from .starts.candidates import lead
+from .starts.search import search
+
+CLEAR_ARC, CLEAR_LEAD = 165, 200  # degrees and log evidence of a winner that no symmetric object could mimic
+QUARTER = 88  # degrees; a mirror-symmetric object shows all its sides within a quarter turn
+SYMMETRY_HANDICAP = 10  # log evidence by which symmetry may lose, since the free curve can always mimic it
+FIT_ROUNDS, FIT_BINS = 20, 720
+STRETCH_ROUNDS = 3
+SETTLED_STRETCH = 0.04  # less than the step between the scales that are tried
+STEADY_RESIDUAL = 2  # the centroid's residual variance over its noise, up to which the axis holds still
+WIDEST_REACH = 1.6  # object radii; farther from the axis, the polynomials would be spent on air
+
+
+def find_starts(estimate: Estimate, progress: Progress) -> Estimate:
+    """Search from the given starts and many of its own."""
+    problem = estimate.problem
+    starts = [start[problem.searched] for start in problem.starts]
+    starts = [start for start in starts if np.isfinite(start).sum() >= FEWEST_VIEWS - 1]
+    return _searched(estimate, starts, problem.seed, progress)
+
+
+def try_symmetry(estimate: Estimate, progress: Progress) -> Estimate:
+    """Take the object for mirror-symmetric if that explains the views as well.
+
+    Such an object's views also fit a cheaper curve of half the length, which wins the ordinary search.
+    """
+    best = estimate.candidates[0]
+    arc = Arc.of(best.angles)
+    if estimate.problem.ordered or (arc.length > CLEAR_ARC and lead(estimate.candidates) > CLEAR_LEAD):
+        return estimate
+    offsets = arc.offsets(best.angles)
+    sides, squeezed = best.angles - offsets - arc.middle, offsets * QUARTER / max(arc.length, QUARTER)
+    quarters = [sides + HALF_TURN / 4 + sign * squeezed for sign in (1, -1)]
+    symmetric = replace(estimate, moments=estimate.moments.of_symmetric_object())
+    rival = _searched(symmetric, quarters, estimate.problem.seed, portion(progress, 0, 1, previews=False))
+    return rival if rival.candidates[0].evidence > best.evidence - SYMMETRY_HANDICAP else estimate
+
+
+def fit_best(estimate: Estimate, progress: Progress) -> Estimate:
+    """Converge from the best candidate, on the fitted views and all moments."""
+    return _fitted(estimate, estimate.candidates[0].angles, progress)
+
+
+def restretch(estimate: Estimate, progress: Progress) -> Estimate:
+    """Give a short range of angles the scale that its image suggests."""
+    views, solution = estimate.problem.views, estimate.solved
+    chosen = estimate.problem.fitted[solution.inliers]
+    inliers, sinogram, centroids = (
+        estimate.moments.of_views(chosen),
+        views.sinograms[0, chosen],
+        views.centroids[chosen],
+    )
+    for _ in range(0 if estimate.moments.symmetric else STRETCH_ROUNDS):
+        angles, every = solution.angles[solution.inliers], solution.angles.copy()
+        if not (found := best_stretch(sinogram, centroids, views.radius, angles, progress)):
+            break
+        (factor, doubt), offsets = found, Arc.of(angles).offsets(angles)
+        points = Points.of_views(inliers, np.deg2rad(angles + (factor - 1) * offsets))
+        for _ in range(STRETCH_ROUNDS):  # the rest of the warp follows the new scale
+            points, curve, _ = warp_step(inliers, points, solution.curve.variance, offsets - offsets.mean())
+        every[solution.inliers] = np.rad2deg(points.radians)
+        solution = replace(solution, curve=curve, points=points, angles=every)
+        estimate = replace(estimate, solution=solution, scale_doubt=doubt)
+        if abs(factor - 1) < SETTLED_STRETCH:
+            break
+    return estimate
+
+
+def locate_axis(estimate: Estimate, progress: Progress) -> Estimate:
+    """Read the axis, and any jitter, off the centroids."""
+    problem, mean = estimate.problem, estimate.moments.means[0]
+    centroids = problem.views.centroids[problem.fitted]
+    axis, jittery = axis_and_jitter(problem.views, centroids, mean, estimate.solved, problem.axis)
+    return replace(estimate, axis=axis, jittery=jittery)
+
+
+def refit_about_axis(estimate: Estimate, progress: Progress) -> Estimate:
+    """Solve steady views again, without the noise that centring them adds."""
+    problem, views, axis = estimate.problem, estimate.problem.views, estimate.axis
+    steady = not estimate.jittery and estimate.solved.curve.residual[0] < STEADY_RESIDUAL
+    if axis is None or not steady or estimate.moments.symmetric or estimate.arc.length < SHORT:
+        return estimate
+    radius = safe_reach(views.sinograms[0, some_views(problem.fitted)], axis, views.noise[0])
+    if radius >= WIDEST_REACH * views.radius:
+        return estimate
+    angles = some_views(estimate.solved.angles, SEARCH_VIEWS)
+    estimate = replace(estimate, moments=around_axis(views, axis, radius), scale_doubt=1.0)
+    if views.noisy:  # the first search may have been misled
+        estimate = _searched(estimate, [angles], problem.seed + 1, portion(progress, 0, 0.7))
+        angles = estimate.candidates[0].angles
+    return _fitted(estimate, angles, portion(progress, 0.7, 1))
+
+
+# Each with the share of the job that is done after it.
+STAGES: dict[Stage, float] = {
+    find_starts: 0.45,
+    try_symmetry: 0.55,
+    fit_best: 0.65,
+    restretch: 0.7,
+    locate_axis: 0.7,
+    refit_about_axis: 0.9,
+}
+
+
+def _searched(estimate: Estimate, starts: Sequence[np.ndarray], seed: int, progress: Progress) -> Estimate:
+    problem = estimate.problem
+    moments, report = estimate.moments.of_views(problem.searched), problem.showing(progress, problem.searched)
+    return replace(estimate, candidates=search(moments, starts, problem.ordered, seed, report))
+
+
+def _fitted(estimate: Estimate, angles: np.ndarray, progress: Progress) -> Estimate:
+    """``angles`` are those of the searched views."""
+    problem = estimate.problem
+    searched, fitted = (estimate.moments.of_views(views) for views in (problem.searched, problem.fitted))
+    points = Points.of_views(searched, np.deg2rad(angles))
+    if len(fitted) > len(searched):
+        points, curve, _ = straighten(searched, points.pooled(DEGREE_BINS), 1)
+        posterior = expect(fitted, curve, DEGREE_BINS, angle_density(points, DEGREE_BINS), outliers=True)
+        points, angles = posterior.points(fitted), posterior.angles()
+    in_order, report = angles if problem.ordered else None, problem.showing(progress, problem.fitted)
+    solution = converge(fitted, points, FIT_ROUNDS, FIT_BINS, in_order, report)
+    return replace(estimate, solution=reweighted(fitted, solution))

@@ -1,0 +1,1 @@
+"""The global search for angles, from many cheap starts."""

@@ -1,0 +1,103 @@
+"""The global search: many cheap starts, of which the best few are converged and compared."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from ...runtime.progress import Progress, Update
+from ...runtime.threads import thread_map
+from ..joint.curve import COARSE_BINS, DEGREE_BINS, MANY_VIEWS, Points
+from ..joint.em import WARP_ROUNDS, converge, straighten, straightened
+from ..joint.expectation import expect
+from ..joint.moments import Moments
+from .annealing import random_starts
+from .arcs import rejoined
+from .candidates import DISTINCT, SETTLING_BINS, SETTLING_ROUNDS, Candidate, disagreement, distinct
+from .ramps import ramp_starts
+from .tour import tour_angles
+
+TOURS = (
+    (24, 1.0),
+    (64, 1.0),
+    (36, 2.0),
+    (48, 1.0),
+    (90, 1.0),
+    (64, 2.0),
+    (120, 1.5),
+    (48, 2.0),
+)  # classes, power of distance
+FINALISTS = 4
+ATTEMPTS = 3
+ANNEALED_STARTS = 5  # the best few that are followed up
+MOMENT_COUNTS = (10, 20, 40)  # to straighten, to settle and to polish on
+POLISHING_ROUNDS, POLISHING_BINS = 10, 480
+SWING_PERCENTILES = (2, 98)  # of the centroids, which leave strays out
+POOR_FIT, FAIR_FIT = 1.5, 2.5  # `Candidate.misfit` from which arcs are rejoined, and up to which the search stops
+SEARCH_SHARE = 0.8  # of the progress bar; polishing takes the rest
+
+
+def search(
+    moments: Moments, given: Sequence[np.ndarray], ordered: bool, seed: int, progress: Progress
+) -> list[Candidate]:
+    """Converged candidates, best first. ``given`` are further starts in degrees; NaN for views they do not place."""
+    coarse, middle, fine = (moments.leading(count) for count in MOMENT_COUNTS)
+    fraction = 0.0
+
+    def report(best: Candidate | None = None) -> None:
+        progress(Update("Searching for the angles", fraction, best and best.angles))
+
+    def settle(degrees: np.ndarray) -> Candidate:
+        report()
+        known = np.isfinite(degrees)
+        radians = straightened(coarse.of_views(known), np.deg2rad(degrees[known]), WARP_ROUNDS)[0]
+        curve = straighten(middle, Points.of_views(middle.of_views(known), radians).pooled(COARSE_BINS), 2)[1]
+        return Candidate.of(
+            converge(middle, expect(middle, curve, COARSE_BINS).points(middle), SETTLING_ROUNDS, SETTLING_BINS)
+        )
+
+    def tour(seeds: list[int], number: int) -> np.ndarray:
+        # Guesses at the axis: none, the middle of the centroids' swing, and either end of it.
+        low, high = np.percentile(moments.values[:, 0], SWING_PERCENTILES)
+        axis = (None, None, (low + high) / 2, low, None, high, (low + high) / 2, None)[number]
+        both = (fine if number % 2 else middle).with_mirrors(axis)
+        return np.rad2deg(tour_angles(both, *TOURS[number], np.random.default_rng([*seeds, number])))
+
+    def rejoin(start: Candidate) -> Candidate:
+        return settle(np.rad2deg(rejoined(coarse, fine, np.deg2rad(start.angles), report)))
+
+    def polish(start: Candidate) -> Candidate:
+        report()
+        points = Points.of_views(fine, np.deg2rad(start.angles))
+        return Candidate.of(
+            converge(
+                fine,
+                points,
+                POLISHING_ROUNDS,
+                DEGREE_BINS if fine.sharp else POLISHING_BINS,
+                start.angles if ordered else None,
+            ),
+            ordered,
+        )
+
+    settled: list[Candidate] = []
+    for attempt in range(ATTEMPTS):
+        fraction, seeds = SEARCH_SHARE * (1 - ATTEMPTS**-attempt), [seed, attempt]
+        starts = [start.angles for start in distinct(random_starts(moments, seeds, report), ANNEALED_STARTS)]
+        starts += given if attempt == 0 else []
+        if moments.symmetric:  # tours and arc moves know nothing of where the mirror lies
+            settled = distinct(thread_map(settle, starts), 2)
+            break
+        starts += thread_map(partial(tour, seeds), range(len(TOURS)))
+        fresh = distinct(thread_map(settle, starts), FINALISTS)
+        report(fresh[0])
+        if fresh[0].misfit > POOR_FIT or len(moments) < MANY_VIEWS:
+            fresh += thread_map(rejoin, fresh[:2])
+        before, settled = settled[:1], distinct(settled + fresh, FINALISTS)
+        # Stop once the views fit to within their noise, or a fresh attempt finds the same best solution again.
+        again = before and disagreement(before[0].angles, distinct(fresh, 1)[0].angles) < DISTINCT
+        if settled[0].misfit < FAIR_FIT or again:
+            break
+    fraction = SEARCH_SHARE
+    polished = thread_map(polish, settled + (ramp_starts(middle, report) if ordered else []))
+    return sorted(polished, key=lambda candidate: -candidate.evidence)

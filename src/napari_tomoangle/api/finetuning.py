@@ -1,0 +1,83 @@
+"""Fine-tuning, and the examples that it takes."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..alignment.locating import located
+from ..angles.pair.pae import framed
+from ..io.image_files import TIFF_SUFFIXES
+from ..io.scans import SUFFIXES, angle_files_beside, read_image
+from ..measures.noise import quiet_noise
+from ..measures.support import fullest_row, reach
+from ..model.images import as_object
+from ..model.scan import Scan
+from ..runtime.checks import check_choice
+from ..runtime.devices import gpu_memory_errors
+from ..runtime.progress import Progress, silent
+from ..training.finetuning import Example, adapt
+from ..training.presets import FINETUNE_SCHEDULES
+from ..training.records import TrainingResult
+from ..training.runs import adjusted, checked_checkpoint_path
+from .scans import prepare_scan, read_scan
+
+
+@gpu_memory_errors()
+def finetune(
+    examples: Any,
+    output: str | Path,
+    *,
+    task: str = "pae",
+    weights: str | Path | None = None,
+    steps: int | None = None,
+    batch: int | None = None,
+    learning_rate: float | None = None,
+    device: str | None = None,
+    seed: int = 0,
+    progress: Progress = silent,
+) -> TrainingResult:
+    """Adapt a network to one kind of object, and save it to ``output`` (.safetensors).
+
+    examples: images or masks, scans with known angles (for "pae" only), or files or folders of either.
+        Where there are several, a fifth of them, and at least one, is left out for validation.
+    task: "pae" or "selector". weights: the checkpoint to start from; by default the shipped one.
+    steps, batch, learning_rate: in place of the defaults.
+    """
+    check_choice("task", task, FINETUNE_SCHEDULES)
+    sources = list(examples) if isinstance(examples, list | tuple) else [examples]
+    output = checked_checkpoint_path(output, weights)
+    schedule = adjusted(FINETUNE_SCHEDULES[task], steps, batch, learning_rate, seed)
+    objects = [example for source in sources for example in _examples(source)]
+    if not objects:
+        raise ValueError("There are no examples to fine-tune on.")
+    if task == "selector" and any(isinstance(example, Scan) for example in objects):
+        raise ValueError("The selector is fine-tuned on blueprints (images of objects), not on scans.")
+    return adapt(objects, task, weights, schedule, output, device, progress)
+
+
+def _examples(source: Any) -> list[Example]:
+    if isinstance(source, str | Path):
+        path = Path(source).expanduser()
+        if path.is_dir() and path.suffix != ".zarr":
+            files = [
+                file
+                for file in sorted(path.iterdir())
+                if file.suffix.lower() in SUFFIXES and not file.name.startswith(".")
+            ]
+            angle_files = {beside.name for file in files for beside in angle_files_beside(file)}
+            return [example for file in files if file.name not in angle_files for example in _examples(file)]
+        is_image = path.suffix.lower() in (*TIFF_SUFFIXES, ".png", ".npy") and not angle_files_beside(path)
+        source = read_image(path) if is_image else read_scan(path)
+    if not isinstance(source, Scan):
+        images = np.asarray(source)
+        return [as_object(image) for image in (images if images.ndim == 3 and images.shape[2] > 4 else [images])]
+    scan = prepare_scan(source)
+    if scan.angles is None:
+        raise ValueError(
+            "A scan can be fine-tuned on only with its angles; put an angle file of the same name beside it."
+        )
+    geometry, usable = located(scan, None, scan.width)
+    sinogram, geometry = fullest_row(scan.projections)[usable], geometry.of_views(usable)
+    radius = reach(sinogram, geometry.centre, quiet_noise(sinogram))
+    return [Scan(framed(sinogram, geometry.centres, radius), geometry.angles)]

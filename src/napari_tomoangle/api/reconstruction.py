@@ -1,0 +1,88 @@
+"""Reconstruction, from the checks of its arguments to the solver."""
+
+from typing import Any
+
+from ..alignment.locating import located
+from ..model.limits import LONGEST_SIDE
+from ..model.scan import Scan
+from ..reconstruction.volume import METHODS as RECONSTRUCTIONS
+from ..reconstruction.volume import Reconstruction, method_for, solve
+from ..runtime.checks import check_choice, check_count, check_range
+from ..runtime.devices import gpu_memory_errors
+from ..runtime.progress import Progress, portion, silent
+from .angles import checked_centre, with_angles
+from .scans import Angles, prepare_scan
+
+
+def reconstruct(
+    data: Any,
+    angles: Angles = None,
+    method: str = "sart",
+    binary: bool = False,
+    centre: float | None = None,
+    size: int | None = None,
+    sweeps: int | None = None,
+    *,
+    level: float | None = None,
+    angle_unit: str | None = None,
+    device: str | None = None,
+    seed: int = 0,
+    progress: Progress = silent,
+) -> Any:
+    """The ``(size, size)`` slice or ``(row, size, size)`` volume: float32, or bool if ``binary``; lazy if ``data`` is.
+
+    angles: degrees, an `AngleFit` or an angle file. None takes the scan's own, or else infers them, and raises
+        `DoubtfulAngles` if that fails.
+    method: "sart", "fbp", "inr", or "plain-sart" (unregularised and clipped to [0, level]).
+    centre: the detector column of the axis; None takes the fit's, or estimates it.
+    size: defaults to the detector's width. sweeps: SART's sweeps or the INR's steps; None suits the data.
+    level: the material's value per pixel, for ``binary``; None estimates it.
+    """
+    scan = prepare_scan(data, angles, angle_unit=angle_unit)
+    found = reconstruct_in_detail(
+        scan,
+        method,
+        binary,
+        centre,
+        size,
+        sweeps,
+        level=level,
+        trusted=angles is not None,
+        device=device,
+        seed=seed,
+        progress=progress,
+    )
+    return found.result()
+
+
+@gpu_memory_errors()
+def reconstruct_in_detail(
+    scan: Scan,
+    method: str = "sart",
+    binary: bool = False,
+    centre: float | None = None,
+    size: int | None = None,
+    sweeps: int | None = None,
+    *,
+    level: float | None = None,
+    trusted: bool = False,
+    device: str | None = None,
+    seed: int = 0,
+    progress: Progress = silent,
+) -> Reconstruction:
+    """`reconstruct` for a prepared scan, giving also the axis and the image before its threshold.
+
+    trusted: accept the scan's fit whatever its verdict.
+    """
+    check_choice("method", method, RECONSTRUCTIONS)
+    size = scan.width if size is None else check_count("size", size, 2, LONGEST_SIDE)
+    sweeps = None if sweeps is None else check_count("sweeps", sweeps)
+    level = None if level is None else check_range("level", level, 1e-30)
+    centre = checked_centre(centre, scan)
+    share = 0.5 if scan.angles is None else 0.0
+    scan = with_angles(scan, trusted, centre, device, seed, portion(progress, 0, share, previews=False))
+    geometry, usable = located(scan, centre, size)
+    scan = scan if len(usable) == scan.views else scan.of_views(usable)
+    geometry, spread = geometry.of_views(usable), scan.fit.spread() if scan.fit else None
+    solver = method_for(method, geometry, binary)(geometry, spread, sweeps, level, device, check_count("seed", seed, 0))
+    return solve(solver, scan.projections, binary, portion(progress, share, 1))

@@ -1,0 +1,105 @@
+"""From files and arrays to prepared scans."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..io.angle_files import read_angles
+from ..io.scans import angles_beside, own_angles, read_raw
+from ..model.fit import AngleFit
+from ..model.limits import check_header
+from ..model.scan import Scan
+from ..model.units import in_degrees
+from ..preparation.pipeline import prepared
+
+Angles = AngleFit | np.ndarray | str | Path | None
+
+
+def read_scan(
+    path: str | Path,
+    angles: Angles = None,
+    *,
+    angle_unit: str | None = None,
+    stored_angles: bool = True,
+    dataset: str | None = None,
+    lazy: bool | None = None,
+    transpose: bool | None = None,
+    log: bool | None = None,
+    background: bool | None = None,
+    stripes: bool | None = None,
+) -> Scan:
+    """Read a file, or a folder of views, and prepare it as `prepare_scan` does.
+
+    angles: degrees, an `AngleFit` or an angle file. By default those in the file, or in an angle file of the
+        same name beside it; ``stored_angles=False`` ignores both.
+    dataset: which array to take from an HDF5, NPZ or Zarr file that holds several.
+    lazy: keep a stack on disk, as a dask array. By default, stacks of more than 1 GiB.
+    """
+    path = Path(path).expanduser()
+    raw = read_raw(path, dataset, lazy)
+    notes = list(raw.notes)
+    if angles is None and stored_angles:
+        angles = own_angles(raw, path, angle_unit)
+        if angles is None:
+            angles = angles_beside(path, raw.data.shape, angle_unit, notes)
+        angle_unit = "degrees"
+    return prepare_scan(
+        Scan(raw.data, history=tuple(notes), prepared=raw.prepared),
+        angles,
+        flats=raw.flats,
+        darks=raw.darks,
+        angle_unit=angle_unit,
+        transpose=raw.rows_first or None if transpose is None else transpose,
+        log=log,
+        background=background,
+        stripes=stripes,
+    )
+
+
+def prepare_scan(
+    data: Any,
+    angles: Angles = None,
+    *,
+    flats: Any = None,
+    darks: Any = None,
+    angle_unit: str | None = None,
+    transpose: bool | None = None,
+    log: bool | None = None,
+    background: bool | None = None,
+    stripes: bool | None = None,
+) -> Scan:
+    """Check ``data`` (an array, a dask array or a `Scan`) and turn it into line integrals.
+
+    angles: degrees, an `AngleFit` or an angle file. angle_unit: "degrees" or "radians", where it is in doubt.
+    flats, darks: frames of open beam and of no beam, one or several.
+    transpose: swap the first two axes. log: the data is counts or transmission. background: subtract the
+    air's level. stripes: remove stripes and zingers. For these four, None detects; `Scan.notes` tells the outcome.
+    """
+    scan = data if isinstance(data, Scan) else Scan(data)
+    projections = _as_array(scan.projections)
+    if angles is not None:
+        scan = _given_angles(scan, angles, angle_unit)
+    elif scan.angles is not None:
+        scan = replace(scan, angles=in_degrees(scan.angles, angle_unit or ("degrees" if scan.prepared else None)))
+    return prepared(replace(scan, projections=projections), flats, darks, transpose, log, background, stripes)
+
+
+def _as_array(data: Any) -> Any:
+    if isinstance(data, str | Path):
+        raise ValueError(f"The data must be an array or a Scan; open {data} with read_scan first.")
+    if isinstance(data, np.ma.MaskedArray):
+        data = np.ma.filled(data.astype(np.float32), np.nan)
+    lazy = hasattr(data, "map_blocks") and hasattr(data, "rechunk")
+    data = data if lazy else np.asarray(data)
+    check_header(tuple(data.shape), data.dtype)
+    return np.asarray(data) if data.ndim == 2 else data
+
+
+def _given_angles(scan: Scan, angles: Angles, unit: str | None) -> Scan:
+    if isinstance(angles, str | Path):
+        angles, unit = read_angles(angles, unit), "degrees"
+    if isinstance(angles, AngleFit):
+        return replace(scan, angles=in_degrees(angles.angles, "degrees"), fit=angles)
+    return replace(scan, angles=in_degrees(angles, unit), fit=None)

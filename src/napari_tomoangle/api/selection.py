@@ -1,0 +1,97 @@
+"""Choosing views."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..alignment.axis import spans_half_turn
+from ..alignment.locating import located
+from ..io.checkpoints import Weights
+from ..measures.support import fullest_row
+from ..model.geometry import Geometry, diagonal
+from ..model.images import as_mask
+from ..model.units import in_degrees
+from ..projectors import projector
+from ..runtime.checks import check_choice, check_count
+from ..runtime.devices import gpu_memory_errors
+from ..runtime.progress import Progress, silent
+from ..selection.choice import METHODS as SELECTIONS
+from ..selection.choice import Choice, Comparison
+from ..selection.subject import Subject
+from .angles import checked_centre, with_angles
+from .scans import Angles, prepare_scan
+
+MOST_CHOSEN = 180
+
+
+@gpu_memory_errors()
+def select_projections(
+    data: Any,
+    count: int,
+    angles: Angles = None,
+    method: str = "cnn",
+    centre: float | None = None,
+    blueprint: bool = False,
+    *,
+    angle_unit: str | None = None,
+    weights: Weights = None,
+    device: str | None = None,
+    progress: Progress = silent,
+) -> Choice:
+    """The ``count`` views from which a binary object reconstructs best.
+
+    method: "cnn" (no reconstruction), "search" (forward selection, then swaps) or "equiangular".
+    angles: as for `reconstruct`; None takes the scan's own, or an even half turn if the data agrees.
+    blueprint: ``data`` is an image of the object, and the choice is among ``angles`` (default 0°, 1°, ... 179°).
+    """
+    check_choice("method", method, SELECTIONS)
+    return _subject(data, count, angles, angle_unit, centre, blueprint).choose(method, count, weights, device, progress)
+
+
+@gpu_memory_errors()
+def compare_selections(
+    data: Any,
+    count: int,
+    angles: Angles = None,
+    centre: float | None = None,
+    blueprint: bool = False,
+    *,
+    angle_unit: str | None = None,
+    weights: Weights = None,
+    device: str | None = None,
+    progress: Progress = silent,
+) -> Comparison:
+    """All three methods of `select_projections`, with their RME against the blueprint or the thresholded full scan."""
+    return _subject(data, count, angles, angle_unit, centre, blueprint).compare(count, weights, device, progress)
+
+
+def _subject(
+    data: Any, count: int, angles: Angles, angle_unit: str | None, centre: float | None, blueprint: bool
+) -> Subject:
+    mask = None
+    if blueprint:
+        mask = as_mask(data)
+        if isinstance(angles, str | Path):
+            from ..io.angle_files import read_angles
+
+            angles, angle_unit = read_angles(angles, angle_unit), "degrees"
+        degrees = in_degrees(np.arange(180) if angles is None else getattr(angles, "angles", angles), angle_unit)
+        geometry = Geometry.steady(degrees, len(mask), diagonal(*mask.shape))
+        subject = Subject(projector(geometry)(mask), geometry, np.arange(len(degrees)), mask)
+    else:
+        scan = prepare_scan(data, angles, angle_unit=angle_unit)
+        sinogram = fullest_row(scan.projections)
+        if scan.angles is None:
+            if not spans_half_turn(sinogram):
+                raise ValueError(
+                    "The views' angles are needed, and the data does not look like an even half turn. Give them with "
+                    "angles= (--angles), find them with infer_angles (tomoangle angles), or, if this is an image of "
+                    "the object, say blueprint=True (--blueprint)."
+                )
+            scan = replace(scan, angles=np.arange(scan.views) * 180 / scan.views)
+        scan = with_angles(scan, trusted=angles is not None)
+        subject = Subject(sinogram, *located(scan, checked_centre(centre, scan), scan.width))
+    check_count("count", count, 2, min(MOST_CHOSEN, len(subject.usable)))
+    return subject

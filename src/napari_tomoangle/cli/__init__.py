@@ -1,0 +1,30 @@
+"""The ``tomoangle`` command. Heavy modules load inside the commands, so that ``--help`` is instant."""
+
+import sys
+from io import TextIOWrapper
+
+import typer
+
+from . import demo, scans, training
+
+app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+app.callback(invoke_without_command=True)(demo.viewer)
+for command in (
+    demo.demo,
+    scans.angles,
+    scans.reconstruct,
+    scans.select,
+    scans.simulate,
+    training.train,
+    training.finetune,
+):
+    app.command()(command)
+
+
+def main() -> None:
+    if isinstance(sys.stdout, TextIOWrapper):  # a console without ° or − must not cost the result
+        sys.stdout.reconfigure(errors="replace")
+    try:
+        app()
+    except (ValueError, OSError, MemoryError) as error:
+        sys.exit(f"Error: {error or 'out of memory'}")

@@ -1,0 +1,1 @@
+"""What can be measured on views and results: noise, support and errors."""

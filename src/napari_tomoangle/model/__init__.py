@@ -1,0 +1,1 @@
+"""Plain data: scans, fits, geometry, and sums on the circle."""

@@ -1,0 +1,57 @@
+"""Whether angles can be trusted, and if not, why."""
+
+from dataclasses import dataclass
+from enum import Enum
+
+SMEARED_ARC = 140  # degrees; a shorter range of directions visibly smears the slice
+DENSE_VIEWS = 30  # with fewer, the widest gap is chance, and no missing wedge
+
+
+class Trouble(Enum):
+    """What can be wrong with a fit, with the words for it."""
+
+    SYMMETRIC = (
+        "The object is too symmetric: views from different angles look alike. The slice may still be right. "
+        "Mount it off the axis, add a marker, or keep the views in their order of acquisition."
+    )
+    NOISY = (
+        "The views are too noisy to tell their angles apart. "
+        "Expose for longer, add rows, or keep the views in their order of acquisition."
+    )
+    FEW_VIEWS = "There are too few views to rule out other angles. Take more views."
+    TRUNCATED = (
+        "The object leaves the field of view, which bends the angles. "
+        "Widen the field, or check that the background was removed."
+    )
+    INCONSISTENT = (
+        "These are not parallel-beam projections of one rigid object, or the search failed. "
+        "Check that the data is line integrals in (view, column) order, and that the sample neither deforms nor tilts."
+    )
+    NETWORK_ASTRAY = (
+        "The network alone is about {degrees:.0f}° from the angles that make the views consistent. "
+        "Use the joint method, or fine-tune the network on objects of this kind."
+    )
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """``trouble`` is None for reliable angles, and for a verdict from a file, which keeps only the words."""
+
+    reliable: bool
+    reason: str
+    trouble: Trouble | None = None
+
+    @classmethod
+    def sound(cls, views: int, arc: float) -> "Verdict":
+        """For so many ``views`` over ``arc`` degrees of directions."""
+        reason = f"The {views} views are consistent with one object at these angles."
+        if arc < SMEARED_ARC and views > DENSE_VIEWS:
+            reason += f" They cover only {arc:.0f}°, so the slice will be smeared along the views."
+        return cls(True, reason)
+
+    @classmethod
+    def against(cls, trouble: Trouble, **figures: float) -> "Verdict":
+        return cls(False, trouble.value.format(**figures), trouble)
+
+    def __str__(self) -> str:
+        return f"{'Reliable' if self.reliable else 'NOT RELIABLE'}. {self.reason}"

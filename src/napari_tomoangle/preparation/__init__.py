@@ -1,0 +1,1 @@
+"""From what a detector recorded to line integrals."""

@@ -1,0 +1,1 @@
+"""What every job runs on: progress, threads, devices, compiling and checks of arguments."""
