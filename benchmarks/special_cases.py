@@ -39,7 +39,7 @@ SPECIAL_CASES = {
         ("hardening, gain drift, stripes", 300, 30),
         (conditioning, "_of_constant_mass", lambda _: None),
     ),
-    "Unhardening": (("neutron_rods.tif", 0, 0), (conditioning, "_unhardening", lambda *_: 1.0)),
+    "Unhardening": (("neutron_rods.tif", 0, 0), (conditioning, "hardening_in", lambda _: None)),
     "Distrusting smooth residuals": (("disc_ta.npz", 0, 0), (stages, "reweighted", lambda _, solution: solution)),
     "Verdict: folded arcs": (("mirror symmetry", 300, 30), (signs, "_could_be_folded", lambda _: False)),
     "Verdict: equal sides": (("rotational symmetry", 300, 30), (signs, "_has_equal_sides", lambda _: False)),

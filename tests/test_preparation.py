@@ -123,5 +123,6 @@ def test_the_input_is_never_changed(even):
     views = even.projections + 3
     views[4, 4] = np.nan
     copy = views.copy()
-    ta.reconstruct(views, even.angles, sweeps=1)
+    with pytest.warns(ta.GuessWarning, match="background"):
+        ta.reconstruct(views, even.angles, sweeps=1)
     np.testing.assert_array_equal(views, copy)

@@ -66,7 +66,7 @@ def test_finetuning_on_a_folder_helps_on_unseen_members(tmp_path):
     rng, prototype = np.random.default_rng(0), ta.make_shape("field", 31)
     for number in range(5):
         imageio.imwrite(tmp_path / f"part{number}.png", (255 * bent(prototype, rng)).astype(np.uint8))
-    result = ta.finetune(tmp_path, tmp_path / "tuned.safetensors", steps=80, batch=64)
+    result = ta.finetune(tmp_path, tmp_path / "tuned.safetensors", steps=160, batch=64)
     assert result.held_out
     assert all(result.after[name] < 0.7 * result.before[name] for name in result.after)
     scan = ta.simulate(bent(prototype, rng), 60, snr=20)

@@ -1,5 +1,6 @@
 from .api.angles import infer_angles as infer_angles
 from .api.finetuning import finetune as finetune
+from .api.guesses import GuessWarning as GuessWarning
 from .api.pairs import pair_probabilities as pair_probabilities
 from .api.pairs import restore_view as restore_view
 from .api.projection import project as project

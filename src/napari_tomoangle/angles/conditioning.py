@@ -9,6 +9,7 @@ from scipy import ndimage
 from ..measures.noise import quiet_noise, spectral_noise
 from ..measures.statistics import SIGNIFICANT, robust_std, some_views
 from ..measures.support import of_usual_mass, reach, truncation
+from ..preparation.hardening import hardening_in
 from ..runtime.progress import Progress, Update, silent
 from ..runtime.slabs import rows_per_slab
 
@@ -70,7 +71,8 @@ class Conditioned:
 
 def condition(projections: Any, progress: Progress = silent) -> Conditioned:
     """From ``(view, column)`` or ``(view, row, column)`` line integrals."""
-    sinograms = _row_mixes(projections, progress)
+    hardening = hardening_in(projections)
+    sinograms = _row_mixes(projections if hardening is None else hardening(projections), progress)
     scale = np.abs(some_views(sinograms[0])).mean() or 1.0
     sinograms = sinograms * np.float32(np.copysign(1 / scale, np.median(sinograms[0].sum(1))))
     usable = of_usual_mass(sinograms[0], spectral_noise(sinograms[0]))
@@ -82,7 +84,16 @@ def condition(projections: Any, progress: Progress = silent) -> Conditioned:
     centroids, radius = _centroids(sinograms[0], usable, noise[0])
     middle = ((projections.shape[-1] - 1) / 2 - offset) / pitch
     views = Conditioned(
-        sinograms, noise, usable, centroids, radius, offset, pitch, middle, truncation(sample, sample_noise)
+        sinograms,
+        noise,
+        usable,
+        centroids,
+        radius,
+        offset,
+        pitch,
+        middle,
+        truncation(sample, sample_noise),
+        (hardening,) if hardening else (),
     )
     if (levelled := _of_constant_mass(views)) is not None:
         centroids, radius = _centroids(levelled[0], usable, noise[0])
@@ -167,7 +178,7 @@ def _centroids(sinogram: np.ndarray, usable: np.ndarray, noise: float) -> tuple[
 
 
 def _of_constant_mass(views: Conditioned) -> np.ndarray | None:
-    """Undo beam hardening and drifting gain, which both make the views' sums differ. None if they do not."""
+    """Undo a drifting gain, which makes the views' sums differ. None if they do not."""
     sinograms, usable = views.sinograms, views.usable
     mass = sinograms[0].sum(1)
     typical = np.median(mass[usable])
@@ -178,19 +189,4 @@ def _of_constant_mass(views: Conditioned) -> np.ndarray | None:
         or views.truncation > MOST_TRUNCATION
     ):
         return None
-    if len(sinograms) <= 2:  # in a mix of many rows the paths' lengths are lost
-        sinograms = sinograms * _unhardening(sinograms[0], usable)
-        mass = sinograms[0].sum(1)
     return sinograms * (typical / np.where(usable, mass, typical))[:, None]
-
-
-def _unhardening(sinogram: np.ndarray, usable: np.ndarray) -> np.ndarray | float:
-    """A factor per pixel that undoes hardening or scatter, which take most from the views with the longest paths."""
-    paths, mass = sinogram.clip(0), sinogram.sum(1)[usable]
-    terms = [paths, paths * paths]
-    covariances = [np.cov(mass, (sinogram * term).sum(1)[usable]) for term in terms]
-    correlations = [matrix[0, 1] / np.sqrt(matrix[0, 0] * matrix[1, 1] + 1e-30) for matrix in covariances]
-    best = int(np.argmin(correlations))
-    if correlations[best] > -max(0.4, 3 / np.sqrt(len(mass))):
-        return 1.0
-    return 1 - np.float32(covariances[best][0, 1] / covariances[best][1, 1]) * terms[best]

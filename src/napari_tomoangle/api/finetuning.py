@@ -10,7 +10,8 @@ from ..angles.pair.pae import framed
 from ..io.image_files import TIFF_SUFFIXES
 from ..io.scans import SUFFIXES, angle_files_beside, read_image
 from ..measures.noise import quiet_noise
-from ..measures.support import fullest_row, reach
+from ..measures.rows import liveliest_row
+from ..measures.support import reach
 from ..model.images import as_object
 from ..model.scan import Scan
 from ..runtime.checks import check_choice
@@ -77,7 +78,10 @@ def _examples(source: Any) -> list[Example]:
         raise ValueError(
             "A scan can be fine-tuned on only with its angles; put an angle file of the same name beside it."
         )
-    geometry, usable = located(scan, None, scan.width)
-    sinogram, geometry = fullest_row(scan.projections)[usable], geometry.of_views(usable)
+    found = located(scan, None)
+    sinogram, geometry = (
+        liveliest_row(scan.projections, found.bands)[found.usable],
+        found.geometry.of_views(found.usable),
+    )
     radius = reach(sinogram, geometry.centre, quiet_noise(sinogram))
     return [Scan(framed(sinogram, geometry.centres, radius), geometry.angles)]

@@ -1,16 +1,21 @@
 """Reconstruction, from the checks of its arguments to the solver."""
 
+from dataclasses import replace
 from typing import Any
 
 from ..alignment.locating import located
+from ..measures.rows import liveliest_row
 from ..model.limits import LONGEST_SIDE
 from ..model.scan import Scan
+from ..preparation.hardening import hardening_in
 from ..reconstruction.volume import METHODS as RECONSTRUCTIONS
 from ..reconstruction.volume import Reconstruction, method_for, solve
 from ..runtime.checks import check_choice, check_count, check_range
 from ..runtime.devices import gpu_memory_errors
 from ..runtime.progress import Progress, portion, silent
+from ..runtime.slabs import streamed
 from .angles import checked_centre, with_angles
+from .guesses import tell
 from .scans import Angles, prepare_scan
 
 
@@ -24,6 +29,7 @@ def reconstruct(
     sweeps: int | None = None,
     *,
     level: float | None = None,
+    unharden: bool = True,
     angle_unit: str | None = None,
     device: str | None = None,
     seed: int = 0,
@@ -35,8 +41,16 @@ def reconstruct(
         `DoubtfulAngles` if that fails.
     method: "sart", "fbp", "inr", or "plain-sart" (unregularised and clipped to [0, level]).
     centre: the detector column of the axis; None takes the fit's, or estimates it.
-    size: defaults to the detector's width. sweeps: SART's sweeps or the INR's steps; None suits the data.
+    binary: the object is of one material; gives its mask.
+    size: defaults to the detector's width, or to the whole field where an axis near the edge has widened it.
+    sweeps: SART's sweeps or the INR's steps; None suits the data.
     level: the material's value per pixel, for ``binary``; None estimates it.
+    unharden: undo beam hardening where the views' sums show it.
+    angle_unit: "degrees" or "radians", where it is in doubt.
+    device: "cpu", "cuda" or "mps"; by default only networks take a GPU. seed: of inference and the INR.
+    progress: see `Update`.
+
+    Whatever is guessed here about ``data``, and is not in its notes already, comes as a `GuessWarning`.
     """
     scan = prepare_scan(data, angles, angle_unit=angle_unit)
     found = reconstruct_in_detail(
@@ -47,11 +61,13 @@ def reconstruct(
         size,
         sweeps,
         level=level,
+        unharden=unharden,
         trusted=angles is not None,
         device=device,
         seed=seed,
         progress=progress,
     )
+    tell(scan.notes[len(getattr(data, "history", ())) :] + found.notes)
     return found.result()
 
 
@@ -65,24 +81,33 @@ def reconstruct_in_detail(
     sweeps: int | None = None,
     *,
     level: float | None = None,
+    unharden: bool = True,
     trusted: bool = False,
+    stream: bool = False,
     device: str | None = None,
     seed: int = 0,
     progress: Progress = silent,
 ) -> Reconstruction:
     """`reconstruct` for a prepared scan, giving also the axis and the image before its threshold.
 
-    trusted: accept the scan's fit whatever its verdict.
+    trusted: accept the scan's fit whatever its verdict. stream: give a large volume lazily, whatever the stack is.
     """
     check_choice("method", method, RECONSTRUCTIONS)
-    size = scan.width if size is None else check_count("size", size, 2, LONGEST_SIDE)
+    size = None if size is None else check_count("size", size, 2, LONGEST_SIDE)
     sweeps = None if sweeps is None else check_count("sweeps", sweeps)
     level = None if level is None else check_range("level", level, 1e-30)
     centre = checked_centre(centre, scan)
     share = 0.5 if scan.angles is None else 0.0
     scan = with_angles(scan, trusted, centre, device, seed, portion(progress, 0, share, previews=False))
-    geometry, usable = located(scan, centre, size)
-    scan = scan if len(usable) == scan.views else scan.of_views(usable)
-    geometry, spread = geometry.of_views(usable), scan.fit.spread() if scan.fit else None
+    found = located(scan, centre, portion(progress, share, share))
+    scan = scan if len(found.usable) == scan.views else scan.of_views(found.usable)
+    geometry = replace(found.geometry.of_views(found.usable), size=size or found.geometry.size)
+    projections, notes = streamed(scan.projections, geometry.size) if stream else scan.projections, found.notes
+    if unharden and (hardening := hardening_in(scan.projections)) is not None:
+        projections, notes = hardening(projections), (*notes, str(hardening))
+    spread = scan.fit.spread() if scan.fit else None
     solver = method_for(method, geometry, binary)(geometry, spread, sweeps, level, device, check_count("seed", seed, 0))
-    return solve(solver, scan.projections, binary, portion(progress, share, 1))
+    sample = None
+    if level is None and (binary or solver.needs_level):
+        sample = liveliest_row(projections, found.bands[:, found.usable])
+    return replace(solve(solver, projections, binary, portion(progress, share, 1), sample), notes=notes)

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from ..alignment.axis import spans_half_turn
+from ..alignment.half_turn import spans_half_turn
 from ..alignment.locating import located
 from ..io.checkpoints import Weights
-from ..measures.support import fullest_row
+from ..measures.rows import liveliest_row
 from ..model.geometry import Geometry, diagonal
 from ..model.images import as_mask
 from ..model.units import in_degrees
@@ -21,6 +21,7 @@ from ..selection.choice import METHODS as SELECTIONS
 from ..selection.choice import Choice, Comparison
 from ..selection.subject import Subject
 from .angles import checked_centre, with_angles
+from .guesses import tell
 from .scans import Angles, prepare_scan
 
 MOST_CHOSEN = 180
@@ -82,7 +83,7 @@ def _subject(
         subject = Subject(projector(geometry)(mask), geometry, np.arange(len(degrees)), mask)
     else:
         scan = prepare_scan(data, angles, angle_unit=angle_unit)
-        sinogram = fullest_row(scan.projections)
+        sinogram = liveliest_row(scan.projections)
         if scan.angles is None:
             if not spans_half_turn(sinogram):
                 raise ValueError(
@@ -92,6 +93,8 @@ def _subject(
                 )
             scan = replace(scan, angles=np.arange(scan.views) * 180 / scan.views)
         scan = with_angles(scan, trusted=angles is not None)
-        subject = Subject(sinogram, *located(scan, checked_centre(centre, scan), scan.width))
+        found = located(scan, checked_centre(centre, scan))
+        tell(scan.notes[len(getattr(data, "history", ())) :] + found.notes, stacklevel=5)
+        subject = Subject(sinogram, replace(found.geometry, size=scan.width), found.usable)
     check_count("count", count, 2, min(MOST_CHOSEN, len(subject.usable)))
     return subject

@@ -1,7 +1,6 @@
 """The commands that work on scans."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -11,7 +10,6 @@ import napari_tomoangle as ta
 
 from ..io.atomic import check_output
 from ..runtime.checks import check_choice, check_range
-from ..runtime.slabs import streamed
 from .bar import progress_bar
 from .options import AngleFile, AngleUnit, Centre, Device, Reading, ScanPath, Seed, WeightsFile, reads_scan
 
@@ -84,9 +82,12 @@ def reconstruct(
     method: Annotated[str, Option(help="sart, fbp, inr or plain-sart.")] = "sart",
     binary: Annotated[bool, Option("--binary", help="The object is of one material; write a mask.")] = False,
     centre: Centre = None,
-    size: Annotated[int | None, Option(help="Pixels per side. Default: the detector's width.")] = None,
+    size: Annotated[
+        int | None, Option(help="Pixels per side. Default: the detector's width, or the field of an offset axis.")
+    ] = None,
     sweeps: Annotated[int | None, Option(help="SART's sweeps or the INR's steps. Default: suited to the data.")] = None,
     level: Annotated[float | None, Option(help="The material's value per pixel. Default: estimated.")] = None,
+    unharden: Annotated[bool, Option(help="Undo beam hardening where the views' sums show it.")] = True,
     rotate: Annotated[float, Option(help="Turn the result anticlockwise by this many degrees.")] = 0.0,
     mirror: Annotated[bool, Option("--mirror", help="Mirror the result top to bottom, before turning it.")] = False,
     scheduler: Annotated[str | None, Option(help="Address of a dask.distributed scheduler to compute on.")] = None,
@@ -114,7 +115,6 @@ def reconstruct(
         known = with_angles(data, angles is not None, centre, device, seed, progress)
     _say(known.notes[len(data.notes) :])
     data = known.turned(check_range("rotate", rotate), mirror)
-    data = replace(data, projections=streamed(data.projections, size or data.width))
     with progress_bar() as progress:
         found = reconstruct_in_detail(
             data,
@@ -124,11 +124,14 @@ def reconstruct(
             size,
             sweeps,
             level=level,
+            unharden=unharden,
             trusted=True,
+            stream=True,
             device=device,
             seed=seed,
             progress=progress,
         )
+    _say(found.notes)
     with progress_bar() as progress:
         ta.write_image(output, found.result(), scheduler=scheduler, progress=progress)
     print(f"Wrote {output}, with the axis at column {found.centre:.2f}.")

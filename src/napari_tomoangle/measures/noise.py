@@ -1,9 +1,14 @@
 """The noise of a sinogram, from the sinogram alone."""
 
 import numpy as np
-from scipy import fft
+from scipy import fft, ndimage
 
-from .statistics import quantile, some_views
+from .statistics import SIGNIFICANT, is_whole, quantile, some_views
+
+SAMPLE_PIXELS = 4096
+THIRD_DIFFERENCE = 20**0.5  # its standard deviation, for noise of 1
+LOWEST_FIFTH, HALF_RMS = 0.2533, 0.3777  # of a standard normal's magnitudes: that quantile, and the smaller half's rms
+FAINT = 0.1  # of the peak
 
 
 def spectral_noise(sinogram: np.ndarray) -> float:
@@ -18,5 +23,29 @@ def spectral_noise(sinogram: np.ndarray) -> float:
 
 def quiet_noise(sinogram: np.ndarray) -> float:
     """The noise's standard deviation, from the smaller third differences; edges do not add to it."""
-    differences = np.abs(np.diff(some_views(sinogram, max(8, 4096 // sinogram.shape[-1])), 3))
-    return quantile(differences, 0.2) / (0.2533 * 20**0.5)
+    differences = np.abs(np.diff(some_views(sinogram, max(8, SAMPLE_PIXELS // sinogram.shape[-1])), 3))
+    return quantile(differences, 0.2) / (LOWEST_FIFTH * THIRD_DIFFERENCE)
+
+
+def noise_on_object(sinogram: np.ndarray) -> float:
+    """The noise's standard deviation where the object is. The air may have less: emission has none, nor has padding.
+
+    Fine detail passes for noise within a view, but unlike noise it leaves all views with the same sum.
+    """
+    views = some_views(sinogram, max(8, SAMPLE_PIXELS // sinogram.shape[1]))
+    strength = np.abs(ndimage.uniform_filter1d(views, 5, axis=1))
+    inside = strength > FAINT * strength.max()
+    differences = np.abs(np.diff(views, 3))[inside[:, 1:-2]]
+    if not len(differences):
+        return 0.0
+    # The smaller half's rms rather than a quantile, which whole counts would make jump.
+    smaller = np.partition(differences, len(differences) // 2)[: len(differences) // 2 + 1]
+    within_views = np.sqrt(np.mean(np.square(smaller, dtype=float))) / (HALF_RMS * THIRD_DIFFERENCE)
+    sums = sinogram.sum(1, dtype=float)
+    from_sums = sums.std() / np.sqrt(inside.sum(1).mean()) * (1 + SIGNIFICANT / np.sqrt(len(sums)))
+    return float(min(within_views, max(from_sums, quiet_noise(sinogram))))
+
+
+def noise_or_rounding(sinogram: np.ndarray) -> float:
+    """`quiet_noise`, which is blind to noise that leaves most whole numbers as they are."""
+    return max(quiet_noise(sinogram), 0.5 * is_whole(sinogram))

@@ -3,6 +3,7 @@
 import numpy as np
 
 SIGNIFICANT = 3  # standard errors
+MAD_TO_STD = 1.4826
 
 
 def some_views(sinogram: np.ndarray, most: int = 512) -> np.ndarray:
@@ -17,7 +18,7 @@ def quantile(values: np.ndarray, share: float) -> float:
 
 
 def robust_std(values: np.ndarray) -> float:
-    return 1.4826 * quantile(np.abs(values - quantile(values, 0.5)), 0.5)
+    return MAD_TO_STD * quantile(np.abs(values - quantile(values, 0.5)), 0.5)
 
 
 def refined_minimum(values: np.ndarray) -> float:
@@ -27,3 +28,17 @@ def refined_minimum(values: np.ndarray) -> float:
     if not np.isfinite(before + after):
         return float(values.argmin())
     return best + float(np.clip(0.5 * (before - after) / max(before - 2 * here + after, 1e-30), -1, 1))
+
+
+def is_whole(values: np.ndarray) -> bool:
+    return bool((values == np.rint(values)).all())
+
+
+def densest(values: np.ndarray) -> np.ndarray:
+    """Along the first axis, the median of the shortest range that holds a third of the values.
+
+    Unlike the median, it is not pulled by the many values that lie to one side.
+    """
+    ordered, count = np.sort(values, 0), max(1, len(values) // 3)
+    first = (ordered[count - 1 :] - ordered[: len(values) - count + 1]).argmin(0)
+    return np.take_along_axis(ordered, (first + count // 2)[None], 0)[0]

@@ -1,14 +1,13 @@
 """Where a sinogram shows its object: extent, stray views and truncation."""
 
-from typing import Any
-
 import numpy as np
 from scipy import ndimage
 
-from .noise import quiet_noise
-from .statistics import quantile, robust_std, some_views
+from .statistics import SIGNIFICANT, quantile, robust_std, some_views
 
 TRUNCATED = 0.05  # the `truncation` from which the views' sums and centroids are no longer the object's
+ODD_LEVEL = 0.25  # of the usual one
+FEATURELESS = 0.02  # of the usual view's variance
 
 
 def reach(sinogram: np.ndarray, centre: float, noise: float) -> float:
@@ -40,26 +39,42 @@ def of_usual_mass(sinogram: np.ndarray, noise: float) -> np.ndarray:
     )
 
 
-def showing_object(sinogram: np.ndarray) -> np.ndarray:
-    """`of_usual_mass` where sums can be trusted; with few views, or a truncated object, only flat views are out."""
-    usual = of_usual_mass(sinogram, noise := quiet_noise(sinogram))
-    if usual.all() or (len(sinogram) >= 12 and usual.mean() > 0.7 and truncation(sinogram[usual], noise) < TRUNCATED):
-        return usual
-    return usual | (np.ptp(sinogram, axis=1) > 0)
-
-
 def truncation(sinogram: np.ndarray, noise: float) -> float:
     """How thick the object is at the detector's edges, in the worse tenth of the views, over its thickest."""
     views = some_views(sinogram)
-    columns = max(1, sinogram.shape[1] // 100)
-    edges = np.maximum(views[:, :columns].mean(1), views[:, -columns:].mean(1))
-    excess = quantile(edges, 0.9) - 2.2 * noise / np.sqrt(columns)
+    edges = np.abs(rims(views)).max(0)
+    excess = quantile(edges, 0.9) - 2.2 * noise / np.sqrt(rim_columns(sinogram))
     return float(max(excess, 0) / max(np.abs(views.mean(0)).max(), 1e-30))
 
 
-def fullest_row(projections: Any) -> np.ndarray:
-    """``(view, column)`` the sinogram that holds the most material."""
-    if projections.ndim == 2:
-        return projections
-    row = np.abs(np.asarray(some_views(projections, 8).sum((0, 2)))).argmax()
-    return np.ascontiguousarray(projections[:, row])
+def rim_columns(sinogram: np.ndarray) -> int:
+    return max(1, sinogram.shape[-1] // 100)
+
+
+def rims(sinogram: np.ndarray) -> np.ndarray:
+    """``(2, view)`` the values at the detector's left and right edge."""
+    columns = rim_columns(sinogram)
+    return np.stack([sinogram[:, :columns].mean(1), sinogram[:, -columns:].mean(1)])
+
+
+def blank_views(sinograms: np.ndarray) -> np.ndarray:
+    """``(view,)`` from ``(band, view, column)``: True for those that show nothing, at a level unlike the others'.
+
+    An odd sum alone is not enough: a plate seen edge-on loses much of its own to hardening.
+    """
+    level = sinograms.mean((0, 2), dtype=float)
+    usual = quantile(level, 0.5)
+    odd = np.flatnonzero(np.abs(level - usual) > ODD_LEVEL * abs(usual))
+    blank = np.zeros(len(level), bool)
+    if len(odd):
+        blank[odd] = _structure(sinograms[:, odd]) < FEATURELESS * np.median(
+            _structure(sinograms[:, some_views(np.arange(len(level)), 32)])
+        )
+    return blank
+
+
+def _structure(sinograms: np.ndarray) -> np.ndarray:
+    """``(view,)`` the covariance of neighbouring columns, beyond what a view's own noise gives it by chance."""
+    centred = sinograms - sinograms.mean(2, keepdims=True)
+    chance = SIGNIFICANT * np.square(centred).mean((0, 2)) / np.sqrt(centred[:, 0].size)
+    return np.maximum((centred[..., 1:] * centred[..., :-1]).mean((0, 2)) - chance, 0)

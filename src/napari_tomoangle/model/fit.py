@@ -19,6 +19,9 @@ class AngleDistributions:
     offsets: np.ndarray
     weights: np.ndarray
 
+    def of_views(self, views: np.ndarray) -> "AngleDistributions":
+        return AngleDistributions(self.offsets[views], self.weights[views])
+
     def density(self, view: int) -> tuple[np.ndarray, np.ndarray]:
         """One view's distribution as a smooth curve: offsets in degrees, and the probability per degree."""
         offsets, weights = self.offsets[view], self.weights[view]
@@ -82,7 +85,7 @@ class AngleFit:
             uncertainty=self.uncertainty[views],
             inliers=self.inliers[views],
             shifts=self.shifts[views],
-            distributions=None if spread is None else AngleDistributions(spread.offsets[views], spread.weights[views]),
+            distributions=spread and spread.of_views(views),
             pae_angles=None if self.pae_angles is None else self.pae_angles[views],
         )
 

@@ -1,17 +1,25 @@
-"""From raw arrays to a `Scan` of line integrals. Files, arrays and layers all come this way."""
+"""The steps from a raw array to line integrals, in order. Files, arrays and layers all come this way."""
 
-from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 
-from ..measures.statistics import some_views
+from ..measures.rows import band_means, by_interest, liveliest_row
 from ..model.limits import FEWEST_COLUMNS
 from ..model.scan import Scan, Transposition
 from ..runtime.slabs import rows_per_slab
-from . import cleaning
+from .air import find_air, has_air_at_zero, whole_lines
+from .background import Background, OpenBeam
+from .counts import Logarithm, mean_frame
+from .gaps import Interpolation, Padding, fill_gaps
+from .kind import counts_in_air, counts_without_air, may_be_counts
+from .margins import NARROWEST
+from .orientation import is_transposed
+from .slab import Slab
+from .stack import Stack
+from .stripes import Stripes, axis_range
+from .zingers import Zingers
 
 
 def prepared(
@@ -27,79 +35,37 @@ def prepared(
     projections = scan.projections
     if scan.prepared:
         transpose, log, background, stripes = (bool(step) for step in (transpose, log, background, stripes))
-    notes = list(scan.history)
-
-    if _is_transposed(projections, scan.angles) if transpose is None else transpose:
-        projections = projections.swapaxes(0, 1)
-        notes.append(Transposition(projections.ndim))
+    if is_transposed(projections, scan.angles) if transpose is None else transpose:
+        scan, projections = scan.noting(Transposition(projections.ndim)), projections.swapaxes(0, 1)
     _check_sizes(projections.shape, scan.angles)
+    if scan.prepared and not (log or background or stripes or isinstance(projections, np.ndarray)):
+        return replace(scan, projections=_filled_lazily(projections))  # nothing to decide, so nothing to read
 
-    stack = _Stack(projections if projections.ndim == 3 else projections[:, None])
-    _to_line_integrals(stack, flats, darks, log, projections.dtype.kind in "iu", notes)
-    if broken := int(stack.sample.size - np.count_nonzero(np.isfinite(stack.sample))):
-        notes.append(f"{broken} pixels{stack.scope} were NaN, infinite or without counts, and were interpolated.")
-    stack.apply(cleaning.fill_gaps)
-    if not stack.lazy and np.ptp(stack.sample) == 0:
-        raise ValueError(
-            f"The data is constant (every usable value is {stack.sample.flat[0]:g}), so it shows no object."
-        )
-    if background is not False and (found := cleaning.find_background(stack.sinogram(), bool(background))):
-        stack.apply(found)
-        notes.append(str(found))
-    if stripes is not False and any(cleaning.zingers(rows).any() for rows in stack.some_rows()):
-        stack.apply(cleaning.without_zingers)
-        notes.append("Single pixels far off their neighbours (zingers) were interpolated.")
-    if stripes or (stripes is None and any(cleaning.stripe_offsets(rows).any() for rows in stack.some_rows())):
-        stack.apply(partial(cleaning.without_stripes, certain=bool(stripes)))
-        notes.append("Stripes from uneven detector pixels were removed.")
-    cleaned = stack.whole if projections.ndim == 3 else stack.whole[:, 0]
-    return replace(scan, projections=cleaned, history=tuple(notes), prepared=True)
-
-
-class _Stack:
-    """``(view, row, column)`` float32, and a sample in memory to judge it by: a few rows if it is lazy, else all."""
-
-    def __init__(self, stack: Any) -> None:
-        self.lazy = not isinstance(stack, np.ndarray)
-        self.scope = " of the rows that were sampled" if self.lazy else ""
-        self.rows: Any = slice(None)
-        if self.lazy:
-            self.rows = rows = np.unique(np.linspace(0, stack.shape[1] - 1, 7).astype(int)[1:-1])
-            self.whole = stack.rechunk((-1, rows_per_slab(stack.shape), -1)).astype(np.float32)
-            self.sample = np.concatenate([np.asarray(stack[:, row : row + 1], np.float32) for row in rows], 1)
-        else:
-            with np.errstate(over="ignore"):
-                self.whole = self.sample = np.ascontiguousarray(stack, np.float32)
-
-    def apply(self, step: Callable[[np.ndarray], np.ndarray]) -> None:
-        self.sample = step(self.sample)
-        self.whole = self.whole.map_blocks(step, meta=self.whole) if self.lazy else self.sample
-
-    def correct(self, dark: np.ndarray, beam: np.ndarray) -> None:
-        """``(row, column)`` each."""
-        self.sample = (self.sample - dark[self.rows]) / beam[self.rows]
-        self.whole = (self.whole - dark) / beam if self.lazy else self.sample
-
-    def sinogram(self) -> np.ndarray:
-        """Some views of the mean row."""
-        return cleaning.fill_gaps(some_views(self.sample, 128)).mean(1)
-
-    def some_rows(self) -> np.ndarray:
-        return some_views(self.sample.swapaxes(0, 1), 64)
+    stack = Stack(projections if projections.ndim == 3 else projections[:, None])
+    angles = None if scan.angles is None else scan.angles[stack.sampled]
+    missing = _count_missing(stack)
+    if not scan.prepared and (log, background) != (False, False) and (padding := Padding.of(stack.sample)):
+        stack.apply(padding)
+    padded = _count_missing(stack) - missing
+    if log is not False:
+        _calibrate(stack, flats, darks)
+    calibrated = any(isinstance(step, Logarithm) for step in stack.history)
+    _level(stack, angles, darks, False if calibrated else log, background)
+    missing = _count_missing(stack)
+    stack.apply(Interpolation(missing, not stack.lazy), noted=missing > 0)
+    if missing and missing <= padded:
+        stack.history.pop()
+    if np.ptp(stack.seen) == 0:
+        raise ValueError(f"The data is constant (every usable value is {stack.seen.flat[0]:g}), so it shows no object.")
+    if stripes is not False:
+        _clean(stack, angles, bool(stripes))
+    result = stack.result() if projections.ndim == 3 else stack.result()[:, 0]
+    return replace(scan.noting(*stack.history), projections=result, prepared=True)
 
 
-def _is_transposed(projections: Any, angles: np.ndarray | None) -> bool:
-    first, second = (angles is not None and len(angles) == length for length in projections.shape[:2])
-    if projections.ndim == 3:
-        return second and not first
-    if first and not second:
-        return False
-    with np.errstate(over="ignore"):
-        sample = some_views(some_views(projections, 2048).T, 2048).T.astype(np.float32)
-    sample = cleaning.fill_gaps(sample)
-    if second and not first:  # believe the count, unless the data plainly is the right way round
-        return not cleaning.looks_transposed(sample.T)
-    return cleaning.looks_transposed(sample)
+def _filled_lazily(projections: Any) -> Any:
+    slabs = projections.rechunk((-1, rows_per_slab(projections.shape), -1)).astype(np.float32)
+    return slabs.map_blocks(fill_gaps, meta=slabs)
 
 
 def _check_sizes(shape: tuple[int, ...], angles: np.ndarray | None) -> None:
@@ -113,34 +79,74 @@ def _check_sizes(shape: tuple[int, ...], angles: np.ndarray | None) -> None:
         raise ValueError(f"Too few columns: the data's shape is {shape}, and a view needs at least {FEWEST_COLUMNS}.")
 
 
-def _mean_frame(name: str, frames: Any, shape: tuple[int, ...]) -> np.ndarray:
-    frames = np.asarray(frames, np.float32)
-    if frames.shape[-2:] != shape and (shape[0] > 1 or frames.shape[-1:] != shape[1:]):
-        raise ValueError(f"The {name} have shape {frames.shape}, which does not fit views of {shape} (row, column).")
-    return frames.reshape(-1, *shape).mean(0)
+def _count_missing(stack: Stack) -> int:
+    return int(stack.seen.size - np.count_nonzero(np.isfinite(stack.seen)))
 
 
-def _to_line_integrals(
-    stack: _Stack, flats: Any, darks: Any, log: bool | None, whole_numbers: bool, notes: list[object]
-) -> None:
-    if log is False:
+def _calibrate(stack: Stack, flats: Any, darks: Any) -> None:
+    if flats is None:
         return
-    shape = stack.whole.shape[1:]
-    dark = np.zeros(shape, np.float32) if darks is None else _mean_frame("darks", darks, shape)
-    beam = None if flats is None else _mean_frame("flats", flats, shape) - dark
-    if beam is not None and not (beam > 0).any():
-        beam = None
-        notes.append("The flats are no brighter than the darks, and were ignored.")
-    if beam is not None:
-        stack.correct(dark, np.where(beam > 0, beam, np.nan))
-        notes.append(f"Counts were corrected by the flats{'' if darks is None else ' and darks'}, and −log was taken.")
+    dark = _dark(stack, darks)
+    beam = mean_frame("flats", flats, dark.shape) - dark
+    if (beam > 0).any():
+        stack.apply(Logarithm.of(stack.sample, dark, beam, "the flats" if darks is None else "the flats and darks"))
     else:
-        if dark.any():
-            stack.correct(dark, np.ones(shape, np.float32))
-            notes.append("The darks were subtracted.")
-        air = cleaning.air_in_counts(stack.sinogram(), whole_numbers, certain=bool(log) or bool(dark.any()))
-        if air is None:
-            return
-        stack.apply(partial(cleaning.over_open_beam, air=air))
-        notes.append(f"Counts or transmission were divided by the open beam in {len(air)} columns, and −log was taken.")
-    stack.apply(cleaning.minus_log)
+        stack.history.append("The flats are no brighter than the darks, and were ignored.")
+
+
+def _dark(stack: Stack, darks: Any) -> np.ndarray:
+    shape = stack.sample.shape[1:]
+    return np.zeros(shape, np.float32) if darks is None else mean_frame("darks", darks, shape)
+
+
+def _level(stack: Stack, angles: np.ndarray | None, darks: Any, log: bool | None, background: bool | None) -> None:
+    """Bring the air to zero: by −log if the data is counts, and else by taking a background off."""
+    if log is False and background is False:
+        return
+    dark = _dark(stack, darks)
+    if log is not False and dark.any():
+        log = True
+    sample = whole_lines(stack.sample - dark if log and dark.any() else stack.sample)
+    sinograms = band_means(sample)
+    sinogram = sinograms[by_interest(sinograms)[0]]
+    if np.ptp(sinogram) == 0 or (not (log or background) and has_air_at_zero(sinogram)):
+        return
+    slab = Slab.of(sinogram, angles)
+    air = find_air(sample, lambda body: may_be_counts(body) if log is None else log) if slab is None else None
+    counts = None
+    if log is not False and air is not None:
+        counts = counts_in_air(liveliest_row(sample[:, air.band][:, air.rows[air.band]]), air, bool(log))
+    elif log is not False:
+        counts = counts_without_air(sinogram, slab, bool(log))
+
+    def constant(level: float) -> np.ndarray:
+        return np.full(len(dark), level, np.float32)
+
+    if counts is not None:
+        source = "the darks" if dark.any() else f"an offset of {counts.zero:.6g}" if counts.zero else ""
+        stack.apply(Logarithm.of(stack.sample, dark + np.float32(counts.zero), None, source))
+        stack.apply(OpenBeam.of(stack, air) if air is not None else OpenBeam(constant(-np.log(counts.beam or 1))))
+    elif background is False:
+        return
+    elif air is not None:
+        found = Background.of(stack, air)
+        if background or found.matters(sample, air):
+            stack.apply(found)
+    elif slab is not None and (baseline := slab.baseline()) is not None:
+        stack.apply(Background(constant(baseline)))
+    elif background:
+        stack.apply(Background(constant(min(np.median(sinogram[:, :NARROWEST]), np.median(sinogram[:, -NARROWEST:])))))
+
+
+def _clean(stack: Stack, angles: np.ndarray | None, certain: bool) -> None:
+    zingers = Zingers.of(stack.sample)
+    stack.apply(zingers, noted=bool(zingers.within(stack.seen).any()))
+
+    def finds(stripes: Stripes) -> bool:
+        return any(stripes.offsets(sinogram).any() for sinogram in stack.sample.swapaxes(0, 1))
+
+    # Finding the axis takes time, and matters only if there is something that could be spared on it.
+    if certain or finds(Stripes((-np.inf, -np.inf))):
+        stripes = Stripes(axis_range(liveliest_row(stack.sample), angles), certain)
+        if certain or finds(stripes):
+            stack.apply(stripes)

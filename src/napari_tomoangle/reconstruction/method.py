@@ -32,7 +32,7 @@ class Method(ABC):
     seed: int = 0
 
     needs_level: ClassVar[bool] = False
-    needs_whole_object: ClassVar[bool] = True  # or it squeezes what lies outside the image into its rim
+    iterative: ClassVar[bool] = True  # then it needs a bound, and an image that holds the whole object
 
     @abstractmethod
     def __call__(self, sinograms: np.ndarray, signal: Signal, progress: Progress) -> np.ndarray:

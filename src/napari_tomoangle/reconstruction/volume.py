@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from ..measures.errors import image_scores
-from ..measures.support import fullest_row
 from ..model.geometry import Geometry
 from ..model.images import square
 from ..runtime.devices import gpu_memory_errors
@@ -19,7 +18,7 @@ from .inr import Inr
 from .method import Method
 from .plain_sart import PlainSart
 from .sart import Sart
-from .signal import Signal
+from .slices import Plan, solve_slices
 
 METHODS: dict[str, type[Method]] = {"sart": Sart, "fbp": Fbp, "inr": Inr, "plain-sart": PlainSart}
 
@@ -29,11 +28,13 @@ class Reconstruction:
     """image: ``(size, size)`` or ``(row, size, size)`` float32, in the line integrals' units per pixel.
 
     level: the material's value, for a binary object. centre: the axis column that was used.
+    notes: what was done to the data and assumed about it on the way.
     """
 
     image: Any
     level: float | None
     centre: float
+    notes: tuple[str, ...] = ()
 
     def result(self) -> Any:
         """The image, or for a binary object its mask."""
@@ -49,47 +50,42 @@ def method_for(name: str, geometry: Geometry, binary: bool) -> type[Method]:
     return BinarySart if name == "sart" and binary and has_few_views(geometry) else METHODS[name]
 
 
-def solve(method: Method, projections: Any, binary: bool, progress: Progress) -> Reconstruction:
-    """From ``(view, column)`` or ``(view, row, column)``; a dask stack gives a dask volume."""
+def solve(
+    method: Method, projections: Any, binary: bool, progress: Progress, sample: np.ndarray | None = None
+) -> Reconstruction:
+    """From ``(view, column)`` or ``(view, row, column)``; a dask stack gives a dask volume.
+
+    sample: for a stack, the ``(view, column)`` row in which the material's value is to be found.
+    """
     stack = projections if projections.ndim == 3 else projections[:, None]
-    sample = fullest_row(stack)[None]
-    size, signal = method.geometry.size, Signal.of(sample)
-    margin = _margin(method.geometry, sample[0], signal.noise) if method.needs_whole_object else 0
-    method = replace(method, geometry=replace(method.geometry, size=size + 2 * margin))
+    sample = projections if sample is None else sample
     if method.level is None and method.needs_level:
-        grey = Sart(method.geometry, method.spread, device=method.device)
-        guess = material_level(grey(sample, signal, portion(progress, 0, 0.1)))
-        if has_few_views(method.geometry):
-            guess = fitted_level(method.geometry, sample[0], signal, guess, portion(progress, 0.1, 0.4))
-        method, progress = replace(method, level=guess), portion(progress, 0.4, 1)
-    image = _slab(stack, method, signal, progress) if isinstance(stack, np.ndarray) else _lazy(stack, method, signal)
+        method = replace(method, level=_level(method, sample, portion(progress, 0, 0.4 / stack.shape[1])))
+        progress = portion(progress, 0.4 / stack.shape[1], 1)
+    image = _slab(stack, method, progress) if isinstance(stack, np.ndarray) else _lazy(stack, method)
     level = method.level
     if binary and level is None:
-        level = material_level(image if len(image) == 1 else method(sample, signal, silent))
-    image = image[:, margin : margin + size, margin : margin + size]
+        level = material_level(image if projections.ndim == 2 else solve_slices(method, sample[None], silent))
     return Reconstruction(
         image if projections.ndim == 3 else image[0], level if binary else None, method.geometry.centre
     )
 
 
-def _margin(geometry: Geometry, sinogram: np.ndarray, noise: float) -> int:
-    """The pixels to add on each side if the object does not fit the image, into whose rim it would be squeezed."""
-    if geometry.size >= geometry.width:
-        return 0
-    radians = np.deg2rad(geometry.angles)
-    shadow = geometry.size / 2 * (np.abs(np.cos(radians)) + np.abs(np.sin(radians))) + 1
-    outside = sinogram[np.abs(np.arange(geometry.width) - geometry.centres[:, None]) > shadow[:, None]]
-    fits = abs(outside.sum()) <= 0.002 * abs(sinogram.sum()) + 4 * noise * np.sqrt(outside.size)
-    return 0 if fits else (geometry.width - geometry.size + 1) // 2
+def _level(method: Method, sinogram: np.ndarray, progress: Progress) -> float:
+    plan = Plan.of(method, sinogram)
+    whole, sinogram = plan.applied(method), np.delete(sinogram, plan.unmeasured, 0)
+    grey = Sart(whole.geometry, whole.spread, device=whole.device)
+    level = material_level(grey(sinogram[None], plan.signal, portion(progress, 0, 0.25, previews=False)))
+    if has_few_views(whole.geometry):
+        return fitted_level(whole.geometry, sinogram, plan.signal, level, portion(progress, 0.25, 1))
+    return level
 
 
 @gpu_memory_errors()
-def _slab(
-    stack: np.ndarray, method: Method, signal: Signal, progress: Progress = silent, threads: bool = True
-) -> np.ndarray:
+def _slab(stack: np.ndarray, method: Method, progress: Progress = silent, threads: bool = True) -> np.ndarray:
     rows, size = stack.shape[1], method.geometry.size
     if rows == 1:
-        return method(stack.swapaxes(0, 1), signal, progress)
+        return solve_slices(method, stack.swapaxes(0, 1), progress)
     volume, done = np.empty((rows, size, size), np.float32), np.zeros(rows)
     # A CPU core does best on one slice, which stays in its cache; a GPU on many.
     together = 1 if method.torch_device is None else rows_per_slab(stack.shape, size)
@@ -99,7 +95,7 @@ def _slab(
             done[part] = update.fraction
             progress(Update(update.stage, float(done.mean())))
 
-        volume[part] = method(stack[:, part].swapaxes(0, 1), signal, report)
+        volume[part] = solve_slices(method, stack[:, part].swapaxes(0, 1), report)
         report(Update("Reconstructing slices", 1.0))
 
     parts = shares(rows, -(-rows // together))
@@ -107,7 +103,7 @@ def _slab(
     return volume
 
 
-def _lazy(stack: Any, method: Method, signal: Signal) -> Any:
+def _lazy(stack: Any, method: Method) -> Any:
     import dask.array
 
     size = method.geometry.size
@@ -122,6 +118,5 @@ def _lazy(stack: Any, method: Method, signal: Signal) -> Any:
         concatenate=True,
         meta=meta,
         method=method,
-        signal=signal,
         threads=False,
     )

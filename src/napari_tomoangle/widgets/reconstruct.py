@@ -79,6 +79,7 @@ class ReconstructWidget(Dock):
             "Size", 2**15, "Pixels per side; auto is the truth's size, or the detector's width"
         )
         self.sweeps = controls.optional_count("Sweeps", 10**5, "SART's sweeps or the INR's steps; auto suits the data")
+        self.unharden = CheckBox(text="undo beam hardening", value=True, tooltip="Only where the views' sums show it")
         self.device, self.seed = controls.device_choice(), controls.seed_box()
         self.run_button = controls.button("Reconstruct", "Make the slice as a new layer", self.run)
         self.figures = controls.Text("The slice against the truth layer")
@@ -97,7 +98,7 @@ class ReconstructWidget(Dock):
             self.form(("Threshold", self.threshold), self.centre, self.rotation, self.mirror, ("Truth", self.truth)),
             self.figures,
             self.message,
-            self.folded("Expert settings", self.pixels, self.sweeps, self.device, self.seed),
+            self.folded("Expert settings", self.pixels, self.sweeps, self.unharden, self.device, self.seed),
             self.folded("Input", *self.inputs.fields),
         )
         for signal in (self.origin.changed, self.binary.changed, self.runner.busy_changed):
@@ -158,6 +159,7 @@ class ReconstructWidget(Dock):
             "centre": self.centre.setting,
             "size": self.pixels.value or (truth and max(truth.data.shape[-2:])),
             "sweeps": self.sweeps.value or None,
+            "unharden": self.unharden.value,
             "device": self.device.value,
             "seed": self.seed.value,
         }
@@ -185,7 +187,7 @@ class ReconstructWidget(Dock):
         if fit and not fit.reliable:
             self.message.say(f"The angles are NOT RELIABLE. {fit.reason}", RED)
         else:
-            self.message.say(" ".join(self.last.scan.notes))
+            self.message.say(" ".join(dict.fromkeys(self.last.scan.notes + result.found.notes)))
         self._score()
 
     def _show_threshold(self) -> None:

@@ -1,0 +1,96 @@
+"""The rotation axis from the consistency of views with known angles. It takes ``(band, view, column)``."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import fft
+
+from ..model.circle import HALF_TURN, Gaps, full_turn, swing_design, wrapped
+from .noise import quiet_noise
+from .statistics import SIGNIFICANT, quantile, refined_minimum, robust_std, some_views
+from .support import TRUNCATED, extent, truncation
+
+WINDOW_ROUNDS, WINDOW_MARGIN = 3, 3  # columns beyond the object
+FINEST = 0.01  # columns; the pixel grid allows no better
+NEARLY_OPPOSITE = 2.0  # degrees; farther apart, the rim of the field moves by more than a pixel in 60
+PAIR_SPREAD, MOST_PAIRS = 0.25, 64  # degrees beyond the best pair's miss
+LEAST_OVERLAP = 1 / 16  # of the detector
+AIR_FLOOR = 1e-3  # of the most structure in any overlap: air matches air anywhere, and must not win by that
+GOOD_MATCH = 0.5  # of the mismatch of unrelated views
+MISS_ERROR = 0.15  # columns of error for each degree that a pair is short of opposite
+
+
+@dataclass(frozen=True)
+class Axis:
+    """A detector column, and its standard error."""
+
+    column: float
+    error: float
+
+
+def measured_axis(sinograms: np.ndarray, angles: np.ndarray) -> Axis | None:
+    """From the centroids of the rows that stay in the field, or else from opposite views. None if neither tells."""
+    found = [axis for sinogram in sinograms if (axis := _from_centroids(sinogram, angles)) is not None]
+    by_centroids = _combined(found) if found else None
+    if by_centroids is not None and by_centroids.error < MISS_ERROR:
+        return by_centroids
+    options = (by_centroids, _from_opposite_views(sinograms, angles))
+    return min(filter(None, options), key=lambda axis: axis.error, default=None)
+
+
+def _combined(found: list[Axis]) -> Axis:
+    """The weighted mean of those near the weighted median, so that no odd band can pull it."""
+    columns, errors = np.transpose([(axis.column, axis.error) for axis in found])
+    weights = np.maximum(errors, np.median(errors)) ** -2  # nor can one outvote the rest by its precision
+    median = np.quantile(columns, 0.5, weights=weights, method="inverted_cdf")
+    near = np.abs(columns - median) <= SIGNIFICANT * errors + 0.5
+    error = max(np.sum(errors[near] ** -2) ** -0.5, FINEST)
+    return Axis(float(np.average(columns[near], weights=errors[near] ** -2)), float(error))
+
+
+def _from_centroids(sinogram: np.ndarray, angles: np.ndarray) -> Axis | None:
+    """The views' centroids swing about the axis as a sinusoid, if the whole object is in view and has any mass."""
+    sinogram, noise = sinogram if sinogram.sum() > 0 else -sinogram, quiet_noise(sinogram)
+    design, sample = swing_design(angles), some_views(sinogram, 96)
+    gram = design.T @ design
+    if np.linalg.det(gram) < 1e-12 * len(design) ** 3 or truncation(sinogram, noise) > TRUNCATED:
+        return None
+    solver, columns = np.linalg.inv(gram) @ design.T, np.arange(sinogram.shape[1])
+    window, centre, ends = np.ones(len(columns)), 0.0, extent(sample, noise)
+    for _ in range(WINDOW_ROUNDS):
+        mass = sinogram @ window.astype(np.float32)
+        usual = quantile(mass, 0.5)
+        if usual <= SIGNIFICANT * max(robust_std(mass), noise * np.linalg.norm(window)):
+            return None
+        centroids = centre + sinogram @ (window * (columns - centre)).astype(np.float32) / np.maximum(mass, usual / 2)
+        centre = float(solver[0] @ centroids)
+        # A window even about the axis keeps out far-off noise, and the pull of any background that is left.
+        window = np.clip(np.abs(ends - centre).max() + WINDOW_MARGIN - np.abs(columns - centre), 0, 1)
+    scatter = np.linalg.norm(centroids - design @ (solver @ centroids)) / np.sqrt(max(len(angles) - 3, 1))
+    from_noise = noise * np.linalg.norm(window * (columns - centre)) / usual
+    error = float(max(scatter, from_noise, FINEST) * np.linalg.norm(solver[0]))
+    return Axis(centre, error) if 0 <= centre <= columns[-1] else None
+
+
+def _from_opposite_views(sinograms: np.ndarray, angles: np.ndarray) -> Axis | None:
+    """Views half a turn apart are mirror images, even where the object leaves the field."""
+    around = Gaps.of(angles, 2 * HALF_TURN)
+    after = np.searchsorted(around.places, full_turn(angles + HALF_TURN))
+    neighbours = around.order[np.stack([after - 1, after % len(angles)])]
+    misses = np.abs(wrapped(angles[neighbours] - angles - HALF_TURN))
+    opposite, miss = neighbours[misses.argmin(0), np.arange(len(angles))], misses.min(0)
+    if miss.min() > NEARLY_OPPOSITE:
+        return None
+    chosen, width = some_views(np.flatnonzero(miss <= miss.min() + PAIR_SPREAD), MOST_PAIRS), sinograms.shape[2]
+    first, second = (sinograms[:, views].astype(float) for views in (chosen, opposite[chosen]))
+    # Entry k compares column j with column k − j, which is mirroring about k / 2.
+    ones, length = np.ones(width), fft.next_fast_len(2 * width, real=True)
+    squares, overlap = np.convolve((first**2 + second**2).sum((0, 1)), ones), np.convolve(ones, ones)
+    means = sum(np.convolve(band, ones) ** 2 for band in (first + second).sum(1)) / (2 * len(chosen) * overlap)
+    products = fft.irfft((fft.rfft(first, length) * fft.rfft(second, length)).sum((0, 1)), length)[: len(overlap)]
+    floor = AIR_FLOOR * (squares - means).max() + 1e-30
+    mismatch = (squares - 2 * products + floor) / (squares - means + floor)
+    mismatch[overlap < max(LEAST_OVERLAP * width, 3)] = np.inf
+    if mismatch.min() > GOOD_MATCH:
+        return None
+    return Axis(refined_minimum(mismatch) / 2, MISS_ERROR * (1 / 3 + miss.min()))

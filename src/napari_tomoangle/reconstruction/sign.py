@@ -1,0 +1,48 @@
+"""Whether a slice has negative parts. Positivity helps every solver, but only where it is true."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+from scipy import ndimage
+
+from ..measures.statistics import some_views
+from ..model.geometry import Geometry
+from ..model.resampling import coarsened
+from ..runtime.progress import silent
+from .fbp import Fbp
+from .sart import Sart
+from .signal import Signal
+from .support import edge_distances
+
+WORKING_SIZE, MOST_VIEWS = 256, 96
+BLURS = np.array([1.5, 4.0, 12.0])  # pixels: small inclusions, and faint wide ones
+OVER_NOISE = 5.5  # among all the pixels of an image, noise alone reaches nearly this
+SHALLOWEST = 0.08  # of the material's value; ringing and hardening dig about half as deep
+UPDATES_PER_PIXEL = 4  # of the side: enough for the bounded image to have explained what it can
+
+
+def has_negative_parts(geometry: Geometry, sinogram: np.ndarray, noise: float) -> bool:
+    """FBP shows them, but also digs holes beside streaks. Those vanish once a non-negative image is taken off."""
+    views = geometry.gaps.order[some_views(np.arange(geometry.views), MOST_VIEWS)]
+    geometry, sinogram, shrink = coarsened(geometry.of_views(views), sinogram[views], WORKING_SIZE)
+    signal, fbp = replace(Signal.of(sinogram), noise=noise * shrink**1.5), Fbp(geometry)
+    # What is left of white noise after the ramp and a Gaussian blur.
+    noises = signal.noise * np.pi**1.25 / np.sqrt(2 * geometry.views * (2 * np.pi * BLURS) ** 3)
+    places = np.square(np.arange(geometry.size) - (geometry.size - 1) / 2)
+    seen = places + places[:, None] < edge_distances(geometry).max() ** 2
+
+    def dips(image: np.ndarray) -> bool:
+        for blur, spread in zip(BLURS, noises, strict=True):
+            values = ndimage.uniform_filter(image, round(blur * 12**0.5))[seen]
+            material = np.square(values).sum() / max(np.abs(values).sum(), 1e-30)
+            if values.min(initial=0) < -SHALLOWEST * material - OVER_NOISE * spread:
+                return True
+        return False
+
+    if not dips(fbp(sinogram[None], signal, silent)[0]):
+        return False
+    sart = Sart(geometry, sweeps=math.ceil(UPDATES_PER_PIXEL * geometry.size / geometry.views))
+    image = sart(sinogram[None], signal, silent)
+    left = sinogram - sart.projector(image)
+    return dips(image[0] + fbp.filtered(geometry, geometry.gaps, left, signal, silent)[0])
