@@ -1,68 +1,78 @@
 """The rotation axis of a scan with known angles: measured where the views allow it, and else found by trial."""
 
-from functools import partial
-
 import numpy as np
 
 from ..measures.axis import measured_axis
+from ..measures.noise import quiet_noise
 from ..measures.rows import by_interest
-from ..measures.statistics import SIGNIFICANT, refined_minimum, some_views
+from ..measures.statistics import SIGNIFICANT, quantile, refined_minimum, some_views
+from ..measures.support import TRUNCATED
 from ..model.circle import HALF_TURN, Gaps
 from ..model.geometry import Geometry
 from ..model.resampling import to_width
 from ..projectors import projector
-from ..reconstruction.total_variation import TotalVariation
+from ..projectors.protocol import UNBOUNDED
+from ..reconstruction.momentum import momentum_image
 from ..runtime.progress import Progress, Update, silent
 from ..runtime.threads import thread_map
 
-PRECISE = 0.5  # columns of error, up to which a measurement needs no trial
-FEWEST_VIEWS_FOR_TRIALS = 8  # fewer fit an image about any axis
-TRIAL_VIEWS, TRIAL_SWEEPS = 48, 12
-TRIAL_WIDTHS = (32, 64, 128, 256)  # columns: the first pass tries every axis, and each later one those nearby
+PRECISE = 0.25  # columns of error that do not show in a slice
+ROUGH = 0.7  # columns of error from which trials do better
+FEWEST_VIEWS = 8  # for trials; fewer fit an image about any axis
+MOST_VIEWS, SWEEPS = 48, 20  # of each trial image
+RELAXATION, SMOOTHING = 6, 0.008  # per sweep; more smoothing favours whichever axis blurs the image
+WIDTHS = (48, 96, 192)  # columns: the first pass tries every axis, and each later one those nearby
 NEARBY = np.arange(-2, 2.1, 0.5)
-ROOM = 1.5  # of the field: an image that holds much of a truncated object
-SMOOTHING = 0.002
-CLEARLY_BETTER = 0.8  # of the middle's misfit
+ROOM = 1.5  # times the field: an image that holds much of a truncated object
+CLEARLY_BETTER = 0.85  # of another axis's misfit
 
 
 def estimate_centre(sinograms: np.ndarray, angles: np.ndarray, progress: Progress = silent) -> float | None:
     """From ``(band, view, column)``. The middle if the axis is found about there; None if the views cannot tell."""
     middle = (sinograms.shape[2] - 1) / 2
     found = measured_axis(sinograms, angles)
-    if found is not None and (found.error <= PRECISE or abs(found.column - middle) > SIGNIFICANT * found.error):
-        return found.column if abs(found.column - middle) > SIGNIFICANT * found.error else middle
-    if found is not None or len(angles) < FEWEST_VIEWS_FOR_TRIALS:
+    if len(angles) >= FEWEST_VIEWS and (found is None or (found.error > ROUGH and not found.whole_object)):
+        tried = _by_trial(sinograms[by_interest(sinograms)[0]], angles, progress)
+        if tried is not None:
+            return tried
+    if found is None:
         return None
-    return _by_trial(sinograms[by_interest(sinograms)[0]], angles, progress)
+    # Over a short arc, a wrong axis only displaces a whole object; the middle is then the best place for it.
+    if abs(found.column - middle) > (SIGNIFICANT if found.whole_object else 1) * found.error:
+        return found.column
+    return middle if found.error <= ROUGH else None
 
 
 def _by_trial(sinogram: np.ndarray, angles: np.ndarray, progress: Progress) -> float | None:
     """The axis about which a smooth image explains the views best, coarse to fine."""
-    views = Gaps.of(angles, 2 * HALF_TURN).order[some_views(np.arange(len(angles)), TRIAL_VIEWS)]
-    sinogram, angles, width = sinogram[views], angles[views], sinogram.shape[1]
-    centre = middle = (width - 1) / 2
-    for number, columns in enumerate(sorted({min(width, columns) for columns in TRIAL_WIDTHS})):
-        progress(Update("Finding the axis", number / len(TRIAL_WIDTHS)))
-        pitch, coarse = width / columns, to_width(sinogram, columns)
-        misfit = partial(_misfit, coarse, angles)
-        here = (centre - middle) / pitch + (columns - 1) / 2
-        trials = here + (NEARBY if number else np.arange(-(columns // 4), columns // 4 + 1))
+    views = Gaps.of(angles, 2 * HALF_TURN).order[some_views(np.arange(len(angles)), MOST_VIEWS)]
+    sinogram, angles, width = sinogram[views] * np.sign(sinogram.sum() or 1), angles[views], sinogram.shape[1]
+    signed = quantile(sinogram, 0.01) < -SIGNIFICANT * quiet_noise(sinogram) - TRUNCATED * sinogram.max()
+    middle = (width - 1) / 2
+    offset: float | None = None
+    for done, columns in enumerate(sorted({min(width, columns) for columns in WIDTHS})):
+        pitch, coarse = width / columns, to_width(sinogram, columns).astype(np.float32)
+        trials = np.arange(2 - columns // 2, columns // 2 - 1.0) if offset is None else offset / pitch + NEARBY
+
+        def misfit(trial: float, coarse: np.ndarray = coarse, done: int = done) -> float:
+            progress(Update("Finding the axis", done / len(WIDTHS)))
+            return _misfit(coarse, angles, trial, -UNBOUNDED if signed else 0.0)
+
         misfits = np.array(thread_map(misfit, trials))
-        centre = (
-            np.interp(refined_minimum(misfits), np.arange(len(trials)), trials) - (columns - 1) / 2
-        ) * pitch + middle
-    if misfits.min() < CLEARLY_BETTER * misfit((columns - 1) / 2):
-        return float(centre)
-    return middle if misfits.min() < CLEARLY_BETTER * misfits.max() else None
+        offset = pitch * float(np.interp(refined_minimum(misfits), np.arange(len(trials)), trials))
+    assert offset is not None
+    if misfits.min() < CLEARLY_BETTER * misfit(0):
+        return float(np.clip(middle + offset, 0, width - 1))
+    if abs(offset) < NEARBY[-1] * pitch and misfits.min() < CLEARLY_BETTER * misfits.max():
+        return middle + offset * (abs(offset) > PRECISE * pitch)
+    return None
 
 
-def _misfit(sinogram: np.ndarray, angles: np.ndarray, centre: float) -> float:
+def _misfit(sinogram: np.ndarray, angles: np.ndarray, offset: float, lower: float) -> float:
+    """For the axis ``offset`` columns from the middle."""
     width = sinogram.shape[1]
-    operator = projector(Geometry.steady(angles, 2 * round(ROOM * width / 2), width, centre))
-    image = operator.put(np.zeros(operator.image_shape))
-    variation, weight = TotalVariation(image), SMOOTHING * float(np.abs(sinogram).max()) / width
-    for _ in range(TRIAL_SWEEPS):
-        operator.correct(image, sinogram, operator.scattered_order, 0.7)
-        for _ in range(3):
-            variation.smooth(image, weight)
-    return float(np.square(np.diff(operator(image) - sinogram)).sum())
+    size = 2 * round(ROOM * (width / 2 + abs(offset)))
+    operator = projector(Geometry.steady(angles, size, width, (width - 1) / 2 + offset))
+    smoothing = SMOOTHING * float(np.abs(sinogram).max()) / width
+    image = momentum_image(operator, sinogram, SWEEPS, min(1, RELAXATION / len(angles)), smoothing, lower)
+    return float(np.square(operator(image) - sinogram).sum())

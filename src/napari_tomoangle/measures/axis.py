@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import fft
+from scipy import fft, ndimage
 
 from ..model.circle import HALF_TURN, Gaps, full_turn, swing_design, wrapped
 from .noise import quiet_noise
@@ -12,20 +12,24 @@ from .support import TRUNCATED, extent, truncation
 
 WINDOW_ROUNDS, WINDOW_MARGIN = 3, 3  # columns beyond the object
 FINEST = 0.01  # columns; the pixel grid allows no better
-NEARLY_OPPOSITE = 2.0  # degrees; farther apart, the rim of the field moves by more than a pixel in 60
+NEARLY_OPPOSITE = 10.0  # degrees; no trend carries a view farther than half of this
+PAIR_MISS = 2.0  # degrees within which all pairs are used, since one alone is noisy
 PAIR_SPREAD, MOST_PAIRS = 0.25, 64  # degrees beyond the best pair's miss
 LEAST_OVERLAP = 1 / 16  # of the detector
-AIR_FLOOR = 1e-3  # of the most structure in any overlap: air matches air anywhere, and must not win by that
+ONLY_AIR = 0.05  # of the views' mean power: air matches air anywhere, and must not win by that
 GOOD_MATCH = 0.5  # of the mismatch of unrelated views
 MISS_ERROR = 0.15  # columns of error for each degree that a pair is short of opposite
+MATCH_ERROR = 1.5  # columns of error for one pair that matches no better than unrelated views
+BLUR = 1.5  # columns; noise that matches noise would rough up the minimum
 
 
 @dataclass(frozen=True)
 class Axis:
-    """A detector column, and its standard error."""
+    """A detector column, its standard error, and whether the object was all in view."""
 
     column: float
     error: float
+    whole_object: bool = True
 
 
 def measured_axis(sinograms: np.ndarray, angles: np.ndarray) -> Axis | None:
@@ -75,22 +79,37 @@ def _from_centroids(sinogram: np.ndarray, angles: np.ndarray) -> Axis | None:
 def _from_opposite_views(sinograms: np.ndarray, angles: np.ndarray) -> Axis | None:
     """Views half a turn apart are mirror images, even where the object leaves the field."""
     around = Gaps.of(angles, 2 * HALF_TURN)
-    after = np.searchsorted(around.places, full_turn(angles + HALF_TURN))
-    neighbours = around.order[np.stack([after - 1, after % len(angles)])]
-    misses = np.abs(wrapped(angles[neighbours] - angles - HALF_TURN))
-    opposite, miss = neighbours[misses.argmin(0), np.arange(len(angles))], misses.min(0)
-    if miss.min() > NEARLY_OPPOSITE:
+
+    def nearest(targets: np.ndarray) -> np.ndarray:
+        after = np.searchsorted(around.places, full_turn(targets))
+        neighbours = around.order[np.stack([after - 1, after % len(angles)])]
+        return neighbours[np.abs(wrapped(angles[neighbours] - targets)).argmin(0), np.arange(len(targets))]
+
+    def carried(views: np.ndarray, turns: np.ndarray) -> np.ndarray:
+        """Each view as it would be after a small turn, by the trend from the one behind it."""
+        behind = nearest(angles[views] - 2 * turns)
+        steps = wrapped(angles[views] - angles[behind])
+        shares = np.divide(turns, steps, out=np.zeros(len(views)), where=np.abs(steps) > np.abs(turns))
+        return sinograms[:, views] + shares[:, None] * (sinograms[:, views] - sinograms[:, behind])
+
+    opposite = nearest(angles + HALF_TURN)
+    misses = wrapped(angles[opposite] - angles - HALF_TURN)
+    if (miss := np.abs(misses).min()) > NEARLY_OPPOSITE:
         return None
-    chosen, width = some_views(np.flatnonzero(miss <= miss.min() + PAIR_SPREAD), MOST_PAIRS), sinograms.shape[2]
-    first, second = (sinograms[:, views].astype(float) for views in (chosen, opposite[chosen]))
+    close = np.flatnonzero(np.abs(misses) <= max(miss + PAIR_SPREAD, min(PAIR_MISS, 2 * np.median(around.widths))))
+    chosen, width = some_views(close, MOST_PAIRS), sinograms.shape[2]
+    first, second = carried(chosen, misses[chosen] / 2), carried(opposite[chosen], -misses[chosen] / 2)
+    first, second = (ndimage.gaussian_filter1d(views, BLUR, mode="nearest") for views in (first, second))
     # Entry k compares column j with column k − j, which is mirroring about k / 2.
     ones, length = np.ones(width), fft.next_fast_len(2 * width, real=True)
     squares, overlap = np.convolve((first**2 + second**2).sum((0, 1)), ones), np.convolve(ones, ones)
     means = sum(np.convolve(band, ones) ** 2 for band in (first + second).sum(1)) / (2 * len(chosen) * overlap)
     products = fft.irfft((fft.rfft(first, length) * fft.rfft(second, length)).sum((0, 1)), length)[: len(overlap)]
-    floor = AIR_FLOOR * (squares - means).max() + 1e-30
-    mismatch = (squares - 2 * products + floor) / (squares - means + floor)
-    mismatch[overlap < max(LEAST_OVERLAP * width, 3)] = np.inf
+    differences = squares - 2 * products
+    mismatch = differences / np.maximum(squares - means, 1e-30)
+    power = squares / overlap
+    mismatch[(overlap < max(LEAST_OVERLAP * width, 3)) | (power < ONLY_AIR * power[width - 1])] = np.inf
     if mismatch.min() > GOOD_MATCH:
         return None
-    return Axis(refined_minimum(mismatch) / 2, MISS_ERROR * (1 / 3 + miss.min()))
+    error = MISS_ERROR * float(miss) + MATCH_ERROR * np.sqrt(mismatch.min().clip(0) / len(chosen)) + 3 * FINEST
+    return Axis(float(refined_minimum(mismatch)) / 2, float(error), False)

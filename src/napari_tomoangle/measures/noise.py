@@ -9,6 +9,7 @@ SAMPLE_PIXELS = 4096
 THIRD_DIFFERENCE = 20**0.5  # its standard deviation, for noise of 1
 LOWEST_FIFTH, HALF_RMS = 0.2533, 0.3777  # of a standard normal's magnitudes: that quantile, and the smaller half's rms
 FAINT = 0.1  # of the peak
+RIM, BODY = 11, 0.4  # columns; and the share of an object that lies within its rim, if it has a body
 
 
 def spectral_noise(sinogram: np.ndarray) -> float:
@@ -35,9 +36,11 @@ def noise_on_object(sinogram: np.ndarray) -> float:
     views = some_views(sinogram, max(8, SAMPLE_PIXELS // sinogram.shape[1]))
     strength = np.abs(ndimage.uniform_filter1d(views, 5, axis=1))
     inside = strength > FAINT * strength.max()
-    differences = np.abs(np.diff(views, 3))[inside[:, 1:-2]]
-    if not len(differences):
-        return 0.0
+    deep = ndimage.minimum_filter1d(inside, RIM, axis=1)
+    if deep.sum() <= BODY * inside.sum():  # beads and wires are all rim, so only the air can tell
+        lit = views[:, views.any(0)]
+        return quiet_noise(lit) if lit.shape[1] > RIM else 0.0
+    differences = np.abs(np.diff(views, 3))[deep[:, 1:-2]]
     # The smaller half's rms rather than a quantile, which whole counts would make jump.
     smaller = np.partition(differences, len(differences) // 2)[: len(differences) // 2 + 1]
     within_views = np.sqrt(np.mean(np.square(smaller, dtype=float))) / (HALF_RMS * THIRD_DIFFERENCE)

@@ -74,7 +74,8 @@ def counts_in_air(sinogram: np.ndarray, air: Air, certain: bool) -> Counts | Non
         return None
     if certain or _is_evener(usual, linear):
         return Counts(zero)
-    return None if _is_evener(linear, usual) or abs(air.level) < FAR_FROM_ZERO * air.contrast else Counts(zero)
+    near_zero = abs(air.level) < (STEADY if is_whole(sinogram) else FAR_FROM_ZERO) * air.contrast
+    return None if near_zero or _is_evener(linear, usual) else Counts(zero)
 
 
 def counts_without_air(sinogram: np.ndarray, slab: Slab | None, certain: bool) -> Counts | None:

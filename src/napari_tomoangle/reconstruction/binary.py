@@ -50,7 +50,7 @@ class BinarySart(Method):
         relaxation = min(1.0, 4 / geometry.views)
         strength = relaxation * geometry.views / geometry.size
         smoothing = strength * (SMOOTHING + signal.noise / self.level / math.sqrt(geometry.views))
-        steps = momentum_sweeps(operator, sinograms / self.level, sweeps, relaxation, smoothing, 1)
+        steps = momentum_sweeps(operator, sinograms / self.level, sweeps, relaxation, smoothing, upper=1)
         for sweep, images in enumerate(steps):
             done = sweep / sweeps
             images[...] = (images + strength * PUSH * max(0, 1.5 * done - 0.5) * (2 * images - 1)).clip(0, 1)

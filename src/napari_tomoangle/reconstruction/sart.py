@@ -14,10 +14,12 @@ from .method import Method
 from .signal import Signal
 from .total_variation import TotalVariation
 
+UPDATES_PER_COLUMN = (0, 0.3, 0.8, 0.9), (12, 57, 57, 8)  # by noise over rms; the last is a row of nothing but noise
+
 
 def default_sweeps(geometry: Geometry, signal: Signal) -> int:
     """Resolving single pixels takes a few view updates per column; averaging out noise takes more."""
-    updates = geometry.size * (12 + 150 * min(signal.noise / signal.rms, 0.3))
+    updates = geometry.size * np.interp(signal.noise / signal.rms, *UPDATES_PER_COLUMN)
     return max(2, math.ceil(updates / geometry.views))
 
 

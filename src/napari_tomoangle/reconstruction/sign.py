@@ -18,7 +18,7 @@ from .support import edge_distances
 WORKING_SIZE, MOST_VIEWS = 256, 96
 BLURS = np.array([1.5, 4.0, 12.0])  # pixels: small inclusions, and faint wide ones
 OVER_NOISE = 5.5  # among all the pixels of an image, noise alone reaches nearly this
-SHALLOWEST = 0.08  # of the material's value; ringing and hardening dig about half as deep
+SHALLOWEST = (0.2, 0.1, 0.05)  # of the material's value at each blur; rings, fringes and hardening dig less deep
 UPDATES_PER_PIXEL = 4  # of the side: enough for the bounded image to have explained what it can
 
 
@@ -32,11 +32,15 @@ def has_negative_parts(geometry: Geometry, sinogram: np.ndarray, noise: float) -
     places = np.square(np.arange(geometry.size) - (geometry.size - 1) / 2)
     seen = places + places[:, None] < edge_distances(geometry).max() ** 2
 
-    def dips(image: np.ndarray) -> bool:
-        for blur, spread in zip(BLURS, noises, strict=True):
-            values = ndimage.uniform_filter(image, round(blur * 12**0.5))[seen]
-            material = np.square(values).sum() / max(np.abs(values).sum(), 1e-30)
-            if values.min(initial=0) < -SHALLOWEST * material - OVER_NOISE * spread:
+    def blurred(image: np.ndarray, blur: float) -> np.ndarray:
+        return ndimage.uniform_filter(image, round(blur * 12**0.5))[seen]
+
+    def dips(image: np.ndarray, change: np.ndarray | None = None) -> bool:
+        for blur, shallowest, spread in zip(BLURS, SHALLOWEST, noises, strict=True):
+            values = blurred(image, blur)
+            least = shallowest * np.square(values).sum() / max(np.abs(values).sum(), 1e-30) + OVER_NOISE * spread
+            # Streaks that are left go up as far as they go down; a part that was clipped only goes down.
+            if values.min(initial=0) < -least and (change is None or values.min() < -blurred(change, blur).max()):
                 return True
         return False
 
@@ -44,5 +48,5 @@ def has_negative_parts(geometry: Geometry, sinogram: np.ndarray, noise: float) -
         return False
     sart = Sart(geometry, sweeps=math.ceil(UPDATES_PER_PIXEL * geometry.size / geometry.views))
     image = sart(sinogram[None], signal, silent)
-    left = sinogram - sart.projector(image)
-    return dips(image[0] + fbp.filtered(geometry, geometry.gaps, left, signal, silent)[0])
+    change = fbp.filtered(geometry, geometry.gaps, sinogram - sart.projector(image), signal, silent)[0]
+    return dips(image[0] + change, change)

@@ -8,6 +8,7 @@ import numpy as np
 from ..measures.statistics import SIGNIFICANT
 from ..projectors.protocol import UNBOUNDED
 from ..runtime.progress import Progress, Update, portion
+from .exterior import SIDE, inner_margin, without_exterior
 from .method import Method
 from .sign import has_negative_parts
 from .signal import Signal
@@ -22,12 +23,14 @@ class Plan:
     """margin: pixels to solve for on each side of the image. unmeasured: the views that lack this row.
 
     sign: −1 for an object that is negative as a whole, and is solved upside down.
+    exterior: how much farther than the margin the object reaches.
     """
 
     signal: Signal
     margin: int = 0
     unmeasured: tuple[int, ...] = ()
     sign: int = 1
+    exterior: int = 0
 
     @classmethod
     def of(cls, method: Method, sinogram: np.ndarray) -> "Plan":
@@ -39,20 +42,26 @@ class Plan:
         signal = Signal.of(sinogram)
         if not method.iterative:
             return cls(signal, unmeasured=unmeasured)
-        margin = margin_for(geometry, sinogram, signal.noise)
+        whole = margin_for(geometry, sinogram, signal.noise)
+        margin = whole if geometry.size + 2 * whole <= SIDE else inner_margin(geometry, whole)
         if method.needs_level:
-            return cls(signal, margin, unmeasured)
+            return cls(signal, margin, unmeasured, 1, whole - margin)
         sign = -1 if sinogram.sum(dtype=float) < -SIGNIFICANT * signal.noise * np.sqrt(sinogram.size) else 1
-        if has_negative_parts(replace(geometry, size=geometry.size + 2 * margin), sign * sinogram, signal.noise):
+        if has_negative_parts(replace(geometry, size=geometry.size + 2 * whole), sign * sinogram, signal.noise):
             signal = replace(signal, lower=-UNBOUNDED)
-        return cls(signal, margin, unmeasured, sign)
+        return cls(signal, margin, unmeasured, sign, whole - margin)
 
-    def applied(self, method: Method) -> Method:
-        if not self.margin and not self.unmeasured:
-            return method  # with its projector, which all slices share
-        views, spread = np.delete(np.arange(method.geometry.views), self.unmeasured), method.spread
-        geometry = replace(method.geometry.of_views(views), size=method.geometry.size + 2 * self.margin)
-        return replace(method, geometry=geometry, spread=spread and spread.of_views(views))
+    def applied(self, method: Method, sinograms: np.ndarray) -> tuple[Method, np.ndarray]:
+        """The method and the ``(slice, view, column)`` to give it."""
+        if self.margin or self.unmeasured:  # otherwise all slices share the method's projector
+            views, spread = np.delete(np.arange(method.geometry.views), self.unmeasured), method.spread
+            geometry = replace(method.geometry.of_views(views), size=method.geometry.size + 2 * self.margin)
+            method = replace(method, geometry=geometry, spread=spread and spread.of_views(views))
+            sinograms = sinograms[:, views]
+        sinograms = self.sign * sinograms
+        if self.exterior:
+            sinograms = np.stack([without_exterior(method, rows, self.signal, self.exterior) for rows in sinograms])
+        return method, sinograms
 
 
 def solve_slices(method: Method, sinograms: np.ndarray, progress: Progress) -> np.ndarray:
@@ -69,8 +78,8 @@ def solve_slices(method: Method, sinograms: np.ndarray, progress: Progress) -> n
         def report(update: Update, inner: slice = inner, sign: int = plan.sign, part: Progress = part) -> None:
             part(update if update.preview is None else replace(update, preview=sign * update.preview[inner, inner]))
 
-        data = plan.sign * np.delete(sinograms[rows], plan.unmeasured, 1)
-        images[rows] = plan.sign * plan.applied(method)(data, plan.signal, report)[:, inner, inner]
+        solver, data = plan.applied(method, sinograms[rows])
+        images[rows] = plan.sign * solver(data, plan.signal, report)[:, inner, inner]
     return images
 
 

@@ -73,7 +73,7 @@ def solve(
 
 def _level(method: Method, sinogram: np.ndarray, progress: Progress) -> float:
     plan = Plan.of(method, sinogram)
-    whole, sinogram = plan.applied(method), np.delete(sinogram, plan.unmeasured, 0)
+    whole, (sinogram,) = plan.applied(method, sinogram[None])
     grey = Sart(whole.geometry, whole.spread, device=whole.device)
     level = material_level(grey(sinogram[None], plan.signal, portion(progress, 0, 0.25, previews=False)))
     if has_few_views(whole.geometry):

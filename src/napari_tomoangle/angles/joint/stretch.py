@@ -5,8 +5,6 @@ and only the curve's prior decides. An object of one material tells more: at the
 fewest grey levels.
 """
 
-from collections import deque
-
 import numpy as np
 
 from ...measures.statistics import refined_minimum
@@ -14,7 +12,7 @@ from ...model.circle import HALF_TURN, Arc, wrapped
 from ...model.geometry import Geometry
 from ...model.resampling import resample
 from ...projectors import projector
-from ...reconstruction.momentum import momentum_sweeps
+from ...reconstruction.momentum import momentum_image
 from ...runtime.progress import Progress, Update
 from ...runtime.threads import thread_map
 
@@ -62,6 +60,6 @@ def best_stretch(
 def _greyness(geometry: Geometry, views: np.ndarray) -> float:
     """The relative variance of the non-negative image's values, weighted by themselves; 0 for one material."""
     relaxation, smoothing = RELAXATION / len(views), SMOOTHING * float(views.max()) / SIZE
-    image = deque(momentum_sweeps(projector(geometry), views, SWEEPS, relaxation, smoothing), 1).pop()
+    image = momentum_image(projector(geometry), views, SWEEPS, relaxation, smoothing)
     first, second, third = (np.sum(image.clip(0) ** power, dtype=float) for power in (1, 2, 3))
     return float(first * third / max(second**2, 1e-30) - 1) + 1e-6
