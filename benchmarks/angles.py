@@ -1,8 +1,11 @@
 """Accuracy of the default angle inference, and of its verdict."""
 
+from unittest import mock
+
 import numpy as np
 
 import napari_tomoangle as ta
+from napari_tomoangle.angles import judging, signs
 from napari_tomoangle.angles.conditioning import condition
 from napari_tomoangle.angles.inference import fit_jointly
 from napari_tomoangle.api.reconstruction import reconstruct_in_detail
@@ -31,6 +34,13 @@ FAULTS = (
     "width 4096",
 )
 HOPELESS = ("mirror symmetry", "rotational symmetry", "leaves the field", "every view of another object")
+CLAUSES = {
+    "Folded arcs": ("_could_be_folded", lambda _: False),
+    "Equal sides": ("_has_equal_sides", lambda _: False),
+    "Misfit across gaps": ("MOST_MISFIT_WITH_GAPS", signs.MOST_MISFIT),
+    "A lead that grows with the misfit": ("LEAD_PER_MISFIT", 0),
+    "A larger lead on clean data": ("LEAD_PER_CLEAN_VIEW", 0),
+}
 
 
 def noisy_scan(number, snr, count=1000):
@@ -117,11 +127,19 @@ def measured():
 
 def _judged(stream, fault, number, count=300, snr=30):
     case = make_case(fault, number, generator(stream, number, sum(fault.encode()), count, snr), count, snr)
-    fit = ta.infer_angles(case.views)
+    with mock.patch.object(judging, "verdict", wraps=signs.verdict) as asked:
+        fit = ta.infer_angles(case.views)
     estimated, true = fit.angles[case.genuine], case.angles[case.genuine]
     error = ta.angle_error(estimated, true)
     covered = np.mean(np.abs(in_frame_of(estimated, true) - true) < 2 * fit.uncertainty[case.genuine])
-    return error.median, error.percentile_90, fit.reliable, covered, is_identifiable(case.image, true)
+    return (
+        error.median,
+        error.percentile_90,
+        fit.reliable,
+        covered,
+        is_identifiable(case.image, true),
+        asked.call_args[0][0],
+    )
 
 
 def faults_and_verdict():
@@ -129,12 +147,16 @@ def faults_and_verdict():
     jobs += [(24, fault, number) for fault in HOPELESS for number in range(12)]
     harder = [(8, 30), (12, 30), (30, 30), (30, 10), (100, 5), (300, 5), (300, 10), (300, 15)]
     jobs += [(25, "none", number, count, snr) for count, snr in harder for number in range(12)]
-    median, tail, reliable, covered, identifiable = np.transpose(in_processes(_judged, jobs))
+    jobs += [(26, "nearly symmetric", number, 40, 30) for number in range(12)]
+    *figures, seen = zip(*in_processes(_judged, jobs), strict=True)
+    median, tail, reliable, covered, identifiable = np.array(figures, float)
     reliable, identifiable = reliable > 0, identifiable > 0
-    labels = np.array([job[1] if len(job) == 3 else f"{job[3]} views at {job[4]} dB" for job in jobs])
+    labels = np.array(
+        [job[1] if len(job) == 3 else f"{job[1]}, {job[3]} views at {job[4]} dB".removeprefix("none, ") for job in jobs]
+    )
     right, rows = is_right(median, tail), []
     for label in dict.fromkeys(labels):
-        mine = (labels == label) & (identifiable | (label in HOPELESS))
+        mine = (labels == label) & (identifiable | (label in HOPELESS or "symmetric" in label))
         rows.append(
             [
                 label,
@@ -150,6 +172,11 @@ def faults_and_verdict():
         [name, group.sum(), f"{(group & reliable).sum()} ({100 * reliable[group].mean():.1f} %)"]
         for name, group in (("Right", right), ("Wrong", ~right), ("Of those, far out", far))
     ]
+    clauses = []
+    for name, off in CLAUSES.items():
+        with mock.patch.object(signs, *off):
+            green = np.array([signs.verdict(one).reliable for one in seen])
+        clauses.append([name, (green & right).sum(), (green & ~right).sum()])
     return "\n\n".join(
         [
             table(
@@ -165,6 +192,9 @@ def faults_and_verdict():
             ),
             table([f"Answers, of {len(jobs)}", "Cases", "Called reliable"], shares),
             f"In reliable fits, {100 * covered[reliable].mean():.1f} % of the errors lie within twice `uncertainty`.",
+            table(
+                ["The verdict without its test for", "Right and called reliable", "Wrong, yet called reliable"], clauses
+            ),
         ]
     )
 

@@ -6,7 +6,7 @@ from unittest import mock
 import numpy as np
 
 import napari_tomoangle as ta
-from napari_tomoangle.angles import conditioning, inference, signs, stages
+from napari_tomoangle.angles import conditioning, inference, stages
 from napari_tomoangle.angles.conditioning import condition
 from napari_tomoangle.angles.inference import fit_jointly
 from napari_tomoangle.angles.joint import warp
@@ -41,14 +41,6 @@ SPECIAL_CASES = {
     ),
     "Unhardening": (("neutron_rods.tif", 0, 0), (conditioning, "hardening_in", lambda _: None)),
     "Distrusting smooth residuals": (("disc_ta.npz", 0, 0), (stages, "reweighted", lambda _, solution: solution)),
-    "Verdict: folded arcs": (("mirror symmetry", 300, 30), (signs, "_could_be_folded", lambda _: False)),
-    "Verdict: equal sides": (("rotational symmetry", 300, 30), (signs, "_has_equal_sides", lambda _: False)),
-    "Verdict: less misfit across gaps": (
-        ("three clusters", 300, 30),
-        (signs, "MOST_MISFIT_WITH_GAPS", signs.MOST_MISFIT),
-    ),
-    "Verdict: a lead that grows with the misfit": (("none", 12, 30), (signs, "LEAD_PER_MISFIT", 0)),
-    "Verdict: a larger lead on clean data": (("rotational symmetry", 300, 30), (signs, "LEAD_PER_CLEAN_VIEW", 0)),
 }
 
 

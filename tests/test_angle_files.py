@@ -41,6 +41,21 @@ def read(tmp_path, text, **options):
         ",angle\n0,0\n1,12.5\n2,-30.25\n3,170\n",
         "view,angle_deg\n2,-30.25\n0,0\n1,12.5\n3,170\n",
         "angle (rad)\n" + "\n".join(map(str, np.deg2rad(EXPECTED))),
+        "0 # redo\n12.5\n-30.25 % moved\n170  // last\n",
+        "angle\n0# first\n12.5\n-30.25\n170\n",
+        "view,angle # as logged\n0,0 # redo, twice\n1,12.5\n2,-30.25\n3,170\n",
+        "# from /data/rad/run_7\n0\n12.5\n-30.25\n170\n",
+        "# C:\\rad\\angles\\7.log\n0\n12.5\n-30.25\n170\n",
+        "# Rad lab, dose 5 rad\n0\n12.5\n-30.25\n170\n",
+        "protocol,position (deg),proton_energy\n7,0,1\n7,12.5,1\n7,-30.25,1\n7,170,1\n",
+        "angle,shift_x\n0,0.1\n12.5,0.1\n-30.25,0.1\n170,0.1\n",
+        "0\n0.0\n12.5\n-30.25\n170.0\n",
+        ",0\n0,0.0\n1,12.5\n2,-30.25\n3,170.0\n",
+        "3 May 2026\nframe #,angle\n1,0\n2,12.5\n3,-30.25\n4,170\n",
+        "Exposure,20\nview,angle\n0,0\n1,12.5\n2,-30.25\n3,170\n",
+        "0 deg\n12.5 deg\n-30.25 deg\n170 deg\n",
+        "angle (mrad)\n" + "\n".join(map(str, 1000 * np.deg2rad(EXPECTED))),
+        "rotAngle_mdeg\n0\n12500\n-30250\n170000\n",
         "# in radians\n" + "\n".join(map(str, np.deg2rad(EXPECTED))),
     ],
 )
@@ -76,6 +91,17 @@ def test_any_table_reads_back(hundredths, marks, preamble, newline):
         ("angle\nnan\n10\n20\n", "Line 2"),
         ("view\n0\n1\n2\n", "no column of angles"),
         ("", "no numbers"),
+        ("0 redo\n10\n20\n", "Line 1"),
+        ("0\n10\n20 redo\n30\n", "Line 3"),
+        ("angle\nten\n20\n30\n", "Line 2"),
+        ("0\n10.0\n25.0\n90.0\n", "pandas"),
+        ("protocol,dose\n7,10\n7,25\n7,40\n", "2 columns"),
+        ("angle (steps)\n0\n200\n400\n", "'steps' is not known"),
+        ("angle (deg)\n0 rad\n1 rad\n2 rad\n", "both degrees and radians"),
+        ("\n".join(f"{view * 2.399963:.5f}" for view in range(300)), "may be radians"),
+        ("\n".join(map(str, np.linspace(0, 4 * np.pi, 90))), "may be radians"),
+        ("\n".join(map(str, np.linspace(0, 20 * np.pi, 900))), "may be radians"),
+        ("\n".join(map(str, np.arange(180) * np.pi / 0.18)), "may be mrad"),
         ("0\n10\n".encode("utf-16"), "UTF-8"),
     ],
 )
@@ -111,3 +137,24 @@ def test_names_stay_text(tmp_path, shuffled_fit):
     with (tmp_path / "fit.csv").open() as file:
         rows = list(csv.reader(file))
     assert [len(row) == 1 and row[0].startswith("# ") for row in rows[:5]] == [True] * 4 + [False]
+
+
+@pytest.mark.parametrize(
+    "angles",
+    [
+        np.arange(-10, 11),
+        np.linspace(0, 180, 181, endpoint=False),
+        np.linspace(0, 360, 459),
+        np.arange(300) * 137.507764,
+        np.arange(50) * 0.4,
+        [10, 30],
+    ],
+)
+def test_plain_degrees_are_not_doubted(tmp_path, angles):
+    np.testing.assert_array_equal(read(tmp_path, "\n".join(map(str, angles))), angles)
+
+
+def test_the_number_of_views_tells_a_pandas_header(tmp_path, even):
+    for first in (0, 1):
+        (tmp_path / "angles.csv").write_text("\n".join(["0", *map(str, even.angles[first:])]))
+        np.testing.assert_array_equal(ta.prepare_scan(even.projections, tmp_path / "angles.csv").angles, even.angles)

@@ -1,19 +1,41 @@
+import zlib
+
 import numpy as np
 import pytest
 from scipy import ndimage
 from skimage.data import shepp_logan_phantom
 
 import napari_tomoangle as ta
+from benchmarks.cases import is_right
+from napari_tomoangle.angles.conditioning import condition
+from napari_tomoangle.angles.estimate import Estimate, Problem
+from napari_tomoangle.angles.joint.moments import around_centroids
+from napari_tomoangle.angles.judging import judge
+from napari_tomoangle.angles.stages import find_starts, fit_best, locate_axis
 from napari_tomoangle.measures.errors import iou
 from napari_tomoangle.model.circle import frame_change, in_frame_of
 from napari_tomoangle.model.geometry import Geometry, Poses
 from napari_tomoangle.model.resampling import resized, to_width
 from napari_tomoangle.projectors import projector
+from napari_tomoangle.runtime.progress import silent
 from napari_tomoangle.simulation import add_noise, noise_level
 from napari_tomoangle.simulation.oracle import oracle_angles
 from napari_tomoangle.simulation.shapes import placed
 
 IMAGE = ta.make_shape("field", 202)
+
+
+@pytest.fixture
+def image(request):
+    """Each test, and each of its cases, has an object of its own."""
+    seed = zlib.crc32(request.node.name.encode())
+    return ta.make_shape(("field", "porous", "grey")[seed % 3], seed)
+
+
+def assert_close(fit, angles):
+    error = ta.angle_error(fit.angles, angles)
+    assert error.median < 1.5
+    assert error.percentile_90 < 6
 
 
 def scan_of(image, angles, snr=30, width=128, centre=None, seed=0):
@@ -61,48 +83,47 @@ def test_invariance(shuffled, shuffled_fit, change):
         "shift": np.pad(views, ((0, 0), (pad, 0))),
     }.get(change, views)
     fit = ta.infer_angles(views)
-    assert ta.angle_error(fit.angles, shuffled_fit.angles[order]).median < 0.3
+    assert ta.angle_error(fit.angles, shuffled_fit.angles[order]).percentile_90 < 0.6
     assert fit.centre == pytest.approx(31.5 + pad * (change == "shift"), abs=0.1)
 
 
 @pytest.mark.parametrize("snr", [10, 20])
-def test_close_to_the_oracle_with_calibrated_uncertainty(snr):
+def test_close_to_the_oracle_with_calibrated_uncertainty(image, snr):
     angles = random_angles(1000)
-    views = scan_of(IMAGE, angles, snr)
+    views = scan_of(image, angles, snr)
     fit = ta.infer_angles(views, centre=63.5)
-    oracle = oracle_angles(views, IMAGE, noise_level(scan_of(IMAGE, angles, None), snr))
+    oracle = oracle_angles(views, image, noise_level(scan_of(image, angles, None), snr))
     assert ta.angle_error(fit.angles, angles).std < 1.4 * ta.angle_error(oracle, angles).std
     assert 0.88 < np.mean(np.abs(in_frame_of(fit.angles, angles) - angles) < 2 * fit.uncertainty) < 0.995
 
 
 @pytest.mark.parametrize(("centre", "span"), [(66.0, 180), (185.4, 180), (99.7, 360)])
-def test_unknown_axis(centre, span):
+def test_unknown_axis(image, centre, span):
     angles = random_angles(span=span)
-    fit = ta.infer_angles(scan_of(IMAGE, angles, width=256, centre=centre))
+    fit = ta.infer_angles(scan_of(image, angles, width=256, centre=centre))
     assert_right(fit, angles)
     assert fit.centre == pytest.approx(centre, abs=0.25)
 
 
-def test_shifted_views_are_realigned_in_the_slice():
+def test_shifted_views_are_realigned_in_the_slice(image):
     angles, shifts = random_angles(), np.random.default_rng(2).normal(0, 2, 300)
-    views = scan_of(IMAGE, angles, width=150, centre=74.5 + shifts)
+    views = scan_of(image, angles, width=150, centre=74.5 + shifts)
     fit = ta.infer_angles(views)
     assert_right(fit, angles)
     assert np.std(fit.centre + fit.shifts - 74.5 - shifts) < 0.4
     sign, offset = frame_change(fit.angles, angles)
-    assert iou(ta.reconstruct(views, fit.turned(offset, sign < 0), binary=True, size=128), IMAGE > 0) > 0.96
+    assert iou(ta.reconstruct(views, fit.turned(offset, sign < 0), binary=True, size=128), image > 0) > 0.96
 
 
-@pytest.mark.parametrize(
-    "image", [placed(IMAGE, 0.85, centred=True), np.roll(placed(IMAGE, 0.25), 25, 0)], ids=["centred", "small"]
-)
-def test_placement(image):
+@pytest.mark.parametrize("place", ["centred", "small"])
+def test_placement(image, place):
+    image = placed(image, 0.85, centred=True) if place == "centred" else np.roll(placed(image, 0.25), 25, 0)
     assert_right(ta.infer_angles(scan_of(image, random_angles())), random_angles())
 
 
-def test_blank_saturated_and_foreign_views_are_marked():
+def test_blank_saturated_and_foreign_views_are_marked(image):
     angles = random_angles()
-    views = scan_of(IMAGE, angles)
+    views = scan_of(image, angles)
     foreign = np.vstack([scan_of(ta.make_shape("blob", seed), angles[:1]) for seed in range(7)])
     views[:4], views[4:8], views[8:15] = 0, views.max(), foreign * views[20].sum() / foreign.sum(1, keepdims=True)
     fit = ta.infer_angles(views)
@@ -117,37 +138,38 @@ def test_blank_saturated_and_foreign_views_are_marked():
     [random_angles(span=60), np.repeat([10, 65, 130], 100) + np.random.default_rng(0).normal(0, 5, 300)],
     ids=["60°", "clusters"],
 )
-def test_uneven_angles(angles):
+def test_uneven_angles(image, angles):
     angles = np.random.default_rng(0).permutation(angles)
-    assert ta.angle_error(ta.infer_angles(scan_of(IMAGE, angles)).angles, angles).median < 1.5
+    assert_close(ta.infer_angles(scan_of(image, angles)), angles)
 
 
 @pytest.mark.parametrize("width", [16, 40, 4096])
-def test_widths(width):
+def test_widths(image, width):
     angles = random_angles(200)
-    views = add_noise(to_width(scan_of(IMAGE, angles, None), width), 30, np.random.default_rng(0))
-    assert ta.angle_error(ta.infer_angles(views).angles, angles).median < 1.5
+    views = add_noise(to_width(scan_of(image, angles, None), width), 30, np.random.default_rng(0))
+    assert_close(ta.infer_angles(views), angles)
 
 
 @pytest.mark.parametrize("count", [30, 20_000])
-def test_view_counts(count):
+def test_view_counts(image, count):
     angles = random_angles(count)
-    assert ta.angle_error(ta.infer_angles(scan_of(IMAGE, angles)).angles, angles).median < 1.5
+    assert_close(ta.infer_angles(scan_of(image, angles)), angles)
 
 
-def test_eight_views_are_solved_or_flagged():
-    errors = []
-    for seed in range(6):
+def test_eight_views_are_often_solved_and_otherwise_flagged():
+    right = []
+    for seed in range(12):
         angles = random_angles(8, seed=seed)
-        fit = ta.infer_angles(scan_of(ta.make_shape(("blob", "field")[seed % 2], seed), angles))
-        errors.append(ta.angle_error(fit.angles, angles).median)
-        assert errors[-1] < 5 or not fit.reliable
-    assert min(errors) < 1.5
+        fit = ta.infer_angles(scan_of(ta.make_shape(("blob", "field")[seed % 2], seed), angles, snr=30))
+        error = ta.angle_error(fit.angles, angles)
+        right.append(is_right(error.median, error.percentile_90))
+        assert right[-1] or not fit.reliable
+    assert sum(right) >= 4  # guessing gets none
 
 
-def test_order_is_detected_and_settles_a_symmetry():
+def test_order_is_detected_and_settles_a_symmetry(image):
     angles = np.cumsum(3 + 1.5 * np.sin(np.arange(300) / 20))  # two and a half turns
-    views = scan_of(np.maximum(IMAGE, IMAGE[::-1]) * np.linspace(0.3, 1, 128), angles)
+    views = scan_of(np.maximum(image, image[::-1]) * np.linspace(0.3, 1, 128), angles)
     fit = ta.infer_angles(views)
     assert any("order of acquisition" in note for note in fit.notes)
     assert_right(fit, angles)
@@ -159,18 +181,18 @@ def test_a_nearly_symmetric_phantom_on_a_half_turn(seed):
     assert_right(ta.infer_angles(scan_of(phantom, angles, seed=seed)), angles, median=1.5)
 
 
-def test_order_helps_noisy_views():
+def test_order_helps_noisy_views(image):
     angles = np.cumsum(1 + 0.5 * np.sin(np.arange(400) / 30))
-    views = scan_of(IMAGE, angles, snr=5)
+    views = scan_of(image, angles, snr=5)
     with_order, without = (
         ta.angle_error(ta.infer_angles(views, ordered=ordered).angles, angles).std for ordered in (True, False)
     )
     assert with_order < without / 2
 
 
-def test_a_stack_uses_all_its_rows():
+def test_a_stack_uses_all_its_rows(image):
     """Each row alone is mirror-symmetric, so neither tells the angles."""
-    half = np.maximum(IMAGE, IMAGE[::-1])
+    half = np.maximum(image, image[::-1])
     volume, angles = (
         np.stack([half, ndimage.rotate(placed(half, 0.8), 50, reshape=False, order=1), 0 * half]),
         random_angles(200),
@@ -255,3 +277,12 @@ def test_progress_rises_shows_previews_and_cancels(shuffled):
 def test_bad_data_is_named(data, message):
     with pytest.raises(ValueError, match=message):
         ta.infer_angles(data)
+
+
+def test_each_stage_can_be_run_and_left_out_alone(shuffled):
+    views = condition(shuffled.projections)
+    start = Estimate(Problem(views, None, False, [], 0, np.arange(150)), around_centroids(views, None))
+    searched = find_starts(start, silent)
+    assert start.candidates == ()
+    assert_close(searched.candidates[0], shuffled.angles)
+    assert_right(judge(locate_axis(fit_best(searched, silent), silent), silent), shuffled.angles)

@@ -116,6 +116,9 @@ def test_demo_without_a_display(run, tmp_path, monkeypatch):
         ("angles scan.npy -o nowhere/out.csv", "folder"),
         ("reconstruct scan.npy --angles three.txt -o out.tif", "3 angles for 90 views"),
         ("reconstruct scan.npy -o out.jpg", "ending"),
+        ("angles scan.npy -o scan_angles.csv", "overwrite the input"),
+        ("angles scan.npy -o flat.npy", "no table"),
+        ("reconstruct flat.npy -o flat_angles.npy", "overwrite the input"),
         ("select scan.npy --count 500", "count=500"),
         ("simulate -o out.npz --shape cat", "shape='cat'"),
         ("train mpm -o out.pt", ".safetensors"),
@@ -125,6 +128,8 @@ def test_bad_input_gives_a_message_and_no_file(run, tmp_path, even, line, messag
     np.save("scan.npy", even.projections)
     np.save("flat.npy", np.ones((20, 20)))
     np.savetxt("three.txt", [0, 60, 120])
+    np.savetxt("scan_angles.csv", even.angles)
+    np.save("flat_angles.npy", np.arange(20) * 9)
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}
     assert message in run(line, fails=True)
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before

@@ -3,6 +3,7 @@ import pytest
 
 import napari_tomoangle as ta
 from benchmarks.cases import is_right, uneven_subset
+from napari_tomoangle.alignment.locating import located
 
 
 @pytest.mark.parametrize(
@@ -31,3 +32,10 @@ def test_raw_counts_are_recognised(scans):
     notes = " ".join(ta.read_scan(scans / "neutron_rods.tif").notes)
     assert "−log" in notes
     assert "214 pixels" in notes
+
+
+def test_the_air_is_brought_to_zero_after_stale_flats(scans):
+    scan = ta.read_scan(scans / "savu_pin.npz")
+    assert abs(scan.projections[..., [0, 1, 2, -3, -2, -1]].mean()) < 0.03
+    assert located(scan, None).geometry.centre == pytest.approx(85.4, abs=0.5)
+    assert ta.infer_angles(scan).verdict.trouble is not ta.Trouble.TRUNCATED

@@ -53,7 +53,7 @@ def test_gpu_matches_cpu(pairs, shuffled, device):
         pytest.skip(f"no {device}")
     on_gpu, on_cpu = (ta.pair_probabilities(*pairs[:2], device=name) for name in (device, "cpu"))
     assert np.abs(on_gpu - on_cpu).sum(1).mean() < 0.1
-    assert ta.angle_error(ta.infer_angles(shuffled, device=device).angles, shuffled.angles).median < 1
+    assert ta.angle_error(ta.infer_angles(shuffled, device=device).angles, shuffled.angles).percentile_90 < 2
 
 
 def test_several_references_settle_the_sign():
@@ -61,7 +61,7 @@ def test_several_references_settle_the_sign():
     fit = ta.infer_angles(scan, "pae")
     error = ta.angle_error(fit.angles, scan.angles)
     assert error.median < 12
-    assert not fit.reliable or error.median < 5
+    assert not fit.reliable or (error.median < 5 and error.percentile_90 < 20)
 
 
 def test_one_reference_as_in_the_paper():

@@ -58,7 +58,8 @@ def test_the_axis_is_estimated_when_the_object_leaves_the_field(shape):
 def test_blank_views_are_left_out(shape, even):
     views = even.projections.copy()
     views[[3, 40]], views[41], views[60] = 0, np.random.default_rng(0).normal(0, 0.1, 80), 200
-    assert psnr(ta.reconstruct(views, even.angles, size=64), shape) > 28
+    with pytest.warns(ta.GuessWarning, match="4 of 90 views are blank"):
+        assert psnr(ta.reconstruct(views, even.angles, size=64), shape) > 28
 
 
 @pytest.mark.parametrize("method", ["sart", "fbp"])

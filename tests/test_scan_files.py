@@ -8,6 +8,7 @@ import mrcfile
 import numpy as np
 import pytest
 import tifffile
+import zarr
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -207,3 +208,94 @@ def test_a_failed_write_leaves_the_old_file(tmp_path):
             tmp_path / "out.tif", dask.array.ones((4, 8, 8), chunks=2).map_blocks(fail, meta=np.empty((0, 0, 0)))
         )
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"old"]
+
+
+@pytest.mark.parametrize("share", [0.3, 0.6, 0.8])
+@pytest.mark.parametrize("name", [name for name in WRITERS if name.lower().endswith((".tif", ".tiff", ".npy", ".mrc"))])
+def test_a_file_that_was_cut_short_is_refused(tmp_path, name, share):
+    WRITERS[name](path := tmp_path / name)
+    path.write_bytes(path.read_bytes()[: int(share * path.stat().st_size)])
+    with pytest.raises(ValueError, match="Cannot read"):
+        ta.read_scan(path)
+
+
+@pytest.mark.parametrize("lazy", [False, True])
+def test_a_virtual_dataset_needs_all_its_sources(tmp_path, lazy):
+    layout = h5py.VirtualLayout(STACK.shape, STACK.dtype)
+    for part in range(3):
+        with h5py.File(tmp_path / f"part{part}.h5", "w") as file:
+            file["frames"] = STACK[4 * part : 4 * part + 4]
+        layout[4 * part : 4 * part + 4] = h5py.VirtualSource(f"part{part}.h5", "frames", (4, *STACK.shape[1:]))
+    with h5py.File(tmp_path / "scan.h5", "w") as file:
+        file.create_virtual_dataset("exchange/data", layout)
+    np.testing.assert_array_equal(ta.read_scan(tmp_path / "scan.h5", lazy=lazy).projections, STACK)
+    (tmp_path / "part1.h5").unlink()
+    with pytest.raises(ValueError, match=r"part1\.h5, which is missing"):
+        ta.read_scan(tmp_path / "scan.h5", lazy=lazy)
+
+
+def test_an_aborted_scan_and_lost_flats_are_refused(tmp_path):
+    with h5py.File(tmp_path / "aborted.h5", "w") as file:
+        file.create_dataset("exchange/data", STACK.shape, STACK.dtype, chunks=(1, 5, 34))[:7] = STACK[:7]
+    with pytest.raises(ValueError, match="5 of its 12 chunks are missing"):
+        ta.read_scan(tmp_path / "aborted.h5")
+    with h5py.File(tmp_path / "linked.h5", "w") as file:
+        file["exchange/data"], file["exchange/data_white"] = STACK, h5py.ExternalLink("flats.h5", "/frames")
+    with pytest.raises(ValueError, match=r"flats\.h5, which is missing"):
+        ta.read_scan(tmp_path / "linked.h5")
+
+
+@pytest.mark.parametrize("version", [2, 3])
+@pytest.mark.parametrize("chunks", [(1, 9, 34), (12, 1, 34), (4, 3, 4)])
+def test_zarr_may_leave_out_air_but_not_data(tmp_path, chunks, version):
+    stack, path = np.pad(STACK, ((0, 0), (4, 0), (0, 0))), tmp_path / "scan.zarr"
+    zarr.create_array(path, data=stack, chunks=chunks, zarr_format=version)
+    np.testing.assert_array_equal(ta.read_scan(path).projections, stack)
+    (path / zarr.open_array(path).metadata.encode_chunk_key(tuple(np.array([6, 6, 17]) // chunks))).unlink()
+    with pytest.raises(ValueError, match="chunks are missing"):
+        ta.read_scan(path)
+
+
+def test_stored_angles_that_are_all_zero_are_no_angles(tmp_path):
+    np.savez(tmp_path / "scan.npz", projections=STACK, angles=np.zeros(12))
+    scan = ta.read_scan(tmp_path / "scan.npz")
+    assert scan.angles is None
+    assert "never recorded" in scan.notes[0]
+    with pytest.raises(ValueError, match="All angles are 0°"):
+        ta.reconstruct(STACK, np.zeros(12))
+
+
+INTERLACED = np.array([0, 30, -30, 60, -60, 15, -15, 45, -45, 7.5, -7.5, 52.5])
+
+
+def named_views(folder, pattern, angles):
+    for number, (angle, view) in enumerate(zip(angles, STACK, strict=True)):
+        tifffile.imwrite(folder / f"{pattern.format(angle=angle, number=number)}.tif", view)
+
+
+@pytest.mark.parametrize("angles", [INTERLACED, np.sort(INTERLACED), np.sort(INTERLACED)[::-1], ANGLES * 7 % 180])
+@pytest.mark.parametrize(
+    "pattern",
+    ["v_{angle:.2f}_{number:03}", "{number}_{angle:+.1f}", "{angle:g}", "tilt{angle:.1f}deg", "run2-{number}"],
+)
+def test_each_file_gets_its_own_angle(tmp_path, pattern, angles):
+    named_views(tmp_path, pattern, angles)
+    np.savetxt(tmp_path / "angles.txt", angles)
+    scan = ta.read_scan(tmp_path)
+    np.testing.assert_array_equal(scan.projections[np.argsort(scan.angles)], STACK[np.argsort(angles)])
+
+
+def test_names_that_contradict_the_list_are_refused(tmp_path):
+    named_views(tmp_path, "tilt{angle:.1f}", INTERLACED)
+    with pytest.raises(ValueError, match="seem to hold angles"):
+        ta.read_scan(tmp_path, INTERLACED + 90)
+
+
+def test_a_fit_from_the_first_release_follows_its_files(tmp_path):
+    named_views(tmp_path, "{angle:02.0f}_{number}", ANGLES[::-1] / 3)  # which that release read backwards
+    lines = ["# centre: 16.5", "# note: 12 files were read in natural order from 00_11.tif to 55_0.tif."]
+    lines += ["view,angle_deg,uncertainty_deg,inlier,shift_px", *(f"{k},{a},1,1,0" for k, a in enumerate(ANGLES[::-1]))]
+    (tmp_path / "fit.csv").write_text("\n".join(lines))
+    scan = ta.read_scan(tmp_path, tmp_path / "fit.csv")
+    np.testing.assert_array_equal(scan.projections, STACK)
+    np.testing.assert_array_equal(scan.angles, ANGLES)

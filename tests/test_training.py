@@ -8,7 +8,13 @@ from safetensors.numpy import save_file
 
 import napari_tomoangle as ta
 from benchmarks.cases import bent
-from napari_tomoangle.io.checkpoints import load_checkpoint, resume_path, shipped_weights
+from napari_tomoangle.io.checkpoints import (
+    load_checkpoint,
+    resume_path,
+    shipped_weights,
+    user_weights,
+    user_weights_folder,
+)
 
 SHORT = {"steps": 6, "batch": 8, "device": "cpu"}
 
@@ -116,3 +122,16 @@ def test_shipped_weights_are_small_and_have_cards():
     paths = [shipped_weights(kind) for kind in ("mpm", "pae", "selector")]
     assert sum(path.stat().st_size for path in paths) < 25e6
     assert all("tomoangle train" in path.with_suffix(".md").read_text() for path in paths)
+
+
+def test_a_sinogram_without_angles_is_not_taken_for_a_picture(tmp_path, shuffled):
+    for views in (shuffled.projections, 900 * np.exp(-0.03 * shuffled.projections.T)):
+        with pytest.raises(ValueError, match="is a sinogram"):
+            ta.finetune(views, tmp_path / "tuned.safetensors", **SHORT)
+
+
+def test_weights_that_got_worse_are_said_to_and_not_offered(shape):
+    user_weights_folder().mkdir(parents=True)
+    result = ta.finetune(shape, user_weights_folder() / "spoilt.safetensors", learning_rate=0.5, **SHORT)
+    assert "WORSE" in result.scores()
+    assert user_weights("pae") == []

@@ -24,7 +24,7 @@ contributions:
       python_name: napari_tomoangle.widgets.files:get_reader
     - id: napari-tomoangle.write
       title: Save a sinogram with its angles
-      python_name: napari_tomoangle.widgets.files:write_layer
+      python_name: napari_tomoangle.widgets.saving:write_layer
     - id: napari-tomoangle.sample_sinogram
       title: Shuffled sinogram
       python_name: napari_tomoangle.widgets.samples:shuffled_sinogram

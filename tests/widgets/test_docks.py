@@ -204,3 +204,39 @@ def test_train_cancel_resume_and_use(user, viewer, shape):
     for offered in (infer, user.open(InferWidget, viewer)):  # at once, and after a restart
         offered.weights.setCurrentText("my-weights")
         assert offered.weights.path == widget.result.path
+
+
+@pytest.mark.parametrize("change", ["removed", "another", "new data"])
+def test_a_verdict_does_not_outlive_its_scan(user, viewer, shuffled, even, change):
+    layer = viewer.add_image(shuffled.projections)
+    widget = user.open(InferWidget, viewer)
+    user.run(widget)
+    assert widget.save_button.isEnabled()
+    assert widget.verdict.isVisible()
+    if change == "removed":
+        viewer.layers.remove(layer)
+    elif change == "another":
+        viewer.add_image(even.projections)
+    else:
+        layer.data = even.projections
+    assert not widget.verdict.isVisible()
+    assert not widget.save_button.isEnabled()
+    assert not widget.slice_button.isEnabled()
+
+
+def test_a_file_name_does_not_swap_the_axes(user, viewer, tmp_path, even):
+    np.save(tmp_path / "scan_transposed.npy", even.projections)
+    np.savetxt(tmp_path / "scan_transposed_angles.csv", even.angles)
+    viewer.open(tmp_path / "scan_transposed.npy", plugin="napari", scale=(3, 0.5))
+    user.run(user.open(ReconstructWidget, viewer))
+    assert tuple(viewer.layers[-1].scale) == (0.5, 0.5)
+
+
+@pytest.mark.filterwarnings("ignore:.*QDragEnterEvent")
+def test_a_scan_dropped_on_the_train_dock_stays_a_scan(user, viewer, tmp_path, even):
+    np.save(tmp_path / "scan.npy", even.projections)
+    np.savetxt(tmp_path / "scan.tlt", even.angles)
+    widget = user.open(TrainWidget, viewer)
+    user.drop(widget, tmp_path / "scan.npy")
+    user.wait(widget)
+    np.testing.assert_array_equal(viewer.layers["scan"].metadata[KEY].angles, even.angles)

@@ -57,7 +57,7 @@ def test_sample_scans_can_be_solved(user, viewer, key):
     (layer,) = viewer.open_sample(PLUGIN, key)
     fit = ta.infer_angles(layer.data)
     assert fit.reliable
-    assert ta.angle_error(fit.angles, layer.metadata[KEY].angles).median < 1
+    assert ta.angle_error(fit.angles, layer.metadata[KEY].angles).percentile_90 < 2
 
 
 @pytest.mark.filterwarnings("ignore:.*QDragEnterEvent")  # PySide6 deprecates the constructor that both bindings have
@@ -76,3 +76,12 @@ def test_a_dropped_file_is_picked_up_with_its_angles(user, make_napari_viewer, t
     user.wait(widget)
     assert psnr(viewer.layers["scan SART"].data[8:-8, 8:-8], 0.02 * shape) > 28
     assert "scan_angles.csv" in widget.message.text()
+
+
+def test_naparis_default_writer_keeps_the_angles(user, viewer, tmp_path, even):
+    viewer.add_image(even.projections, metadata=tagged(even))
+    default = next(npe2.PluginManager.instance().iter_compatible_writers(["image"]))
+    viewer.layers.save(str(tmp_path / "scan.npz"), _writer=default)
+    np.testing.assert_array_equal(ta.read_scan(tmp_path / "scan.npz").angles, even.angles)
+    viewer.layers.save(str(tmp_path / "scan.tif"), _writer=default)
+    np.testing.assert_array_equal(tifffile.imread(tmp_path / "scan.tif"), even.projections)

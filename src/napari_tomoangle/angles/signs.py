@@ -22,9 +22,9 @@ MOST_STRAYS = 0.2  # more are no longer accidents of single frames
 SOME_TRUNCATION, MOST_TRUNCATION = 0.03, 0.3  # enough to explain a misfit; enough to bend angles that fit well
 MOST_BLUR, MOST_WARP = 2.6, 2.0  # degrees; near where the median error makes a fit wrong
 MOST_AMBIGUITY = 0.04  # well short of the tenth of the views that makes a fit wrong
-FOLDED_ARC, QUARTER_ARCS, TINY_ARC = 130, (78, 116), 35  # degrees; the arcs that folded solutions come out with
+FOLDED_ARC = 130  # degrees; the longest arc that a folded solution comes out with
 ARC_END, INNER_ASYMMETRY = 6, 10  # a fold lies within so many degrees of an end; elsewhere symmetry counts less
-LEAST_ASYMMETRY, LEAST_QUARTER_ASYMMETRY = 0.04, 0.22  # a quarter turn is suspect by its length alone
+LEAST_ASYMMETRY = 0.04  # less is a mirror-symmetric view, to within the pixel grid
 LEAST_LOW_CONTRAST, LOW_CONTRAST_NOISE = 3e-4, 10  # what the pixel grid, and fitted noise, put into orders 1 and 2
 LEAST_LEAD = 15  # log evidence; converging one solution twice can differ by nearly this
 LEAD_PER_MISFIT, MISFIT_VIEWS = 20, 75  # per view, up to the number at which neighbours share their misfit
@@ -131,10 +131,8 @@ def _trouble(signs: Signs) -> Trouble | None:
 
 
 def _could_be_folded(signs: Signs) -> bool:
-    """A nearly symmetric object passes for a short arc, above all a quarter turn, that ends on its symmetric view."""
-    length = signs.arc.length
-    quarter = (QUARTER_ARCS[0] < length < QUARTER_ARCS[1] or length < TINY_ARC) and signs.arc.inner_gap < WIDE_GAP
-    return length < FOLDED_ARC and signs.asymmetry < (LEAST_QUARTER_ASYMMETRY if quarter else LEAST_ASYMMETRY)
+    """A nearly symmetric object passes for a short arc that ends on its symmetric view."""
+    return signs.arc.length < FOLDED_ARC and signs.asymmetry < LEAST_ASYMMETRY
 
 
 def _has_equal_sides(signs: Signs) -> bool:

@@ -7,10 +7,9 @@ import numpy as np
 
 from ..alignment.locating import located
 from ..angles.pair.pae import framed
-from ..io.image_files import TIFF_SUFFIXES
-from ..io.scans import SUFFIXES, angle_files_beside, read_image
+from ..io.scans import SUFFIXES, angle_files_beside, is_scan_file, read_image
 from ..measures.noise import quiet_noise
-from ..measures.rows import liveliest_row
+from ..measures.rows import liveliest_row, liveliness
 from ..measures.support import reach
 from ..model.images import as_object
 from ..model.scan import Scan
@@ -22,6 +21,8 @@ from ..training.presets import FINETUNE_SCHEDULES
 from ..training.records import TrainingResult
 from ..training.runs import adjusted, checked_checkpoint_path
 from .scans import prepare_scan, read_scan
+
+EVEN_SUMS, FEW_LEVELS = 0.6, 16
 
 
 @gpu_memory_errors()
@@ -68,11 +69,10 @@ def _examples(source: Any) -> list[Example]:
             ]
             angle_files = {beside.name for file in files for beside in angle_files_beside(file)}
             return [example for file in files if file.name not in angle_files for example in _examples(file)]
-        is_image = path.suffix.lower() in (*TIFF_SUFFIXES, ".png", ".npy") and not angle_files_beside(path)
-        source = read_image(path) if is_image else read_scan(path)
+        source = read_scan(path) if is_scan_file(path) else read_image(path)
     if not isinstance(source, Scan):
         images = np.asarray(source)
-        return [as_object(image) for image in (images if images.ndim == 3 and images.shape[2] > 4 else [images])]
+        return [_picture(image) for image in (images if images.ndim == 3 and images.shape[2] > 4 else [images])]
     scan = prepare_scan(source)
     if scan.angles is None:
         raise ValueError(
@@ -85,3 +85,16 @@ def _examples(source: Any) -> list[Example]:
     )
     radius = reach(sinogram, geometry.centre, quiet_noise(sinogram))
     return [Scan(framed(sinogram, geometry.centres, radius), geometry.angles)]
+
+
+def _picture(image: np.ndarray) -> np.ndarray:
+    """An object has a top and a bottom, or few grey levels. A sinogram shows the same amount in every row."""
+    picture = as_object(image)
+    for lines in (image.astype(float), image.T.astype(float)):
+        sums = np.abs(lines - np.median(lines[:, [0, -1]])).sum(1)
+        if sums.min() > EVEN_SUMS * sums.max() and len(np.unique(lines)) > FEW_LEVELS and liveliness(lines[None])[0]:
+            raise ValueError(
+                "One example is a sinogram, not a picture of an object. A scan can be fine-tuned on only with its "
+                "angles; put an angle file of the same name beside it."
+            )
+    return picture

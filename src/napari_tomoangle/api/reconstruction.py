@@ -15,7 +15,7 @@ from ..runtime.devices import gpu_memory_errors
 from ..runtime.progress import Progress, portion, silent
 from ..runtime.slabs import streamed
 from .angles import checked_centre, with_angles
-from .guesses import tell
+from .guesses import new_notes, tell
 from .scans import Angles, prepare_scan
 
 
@@ -67,7 +67,7 @@ def reconstruct(
         seed=seed,
         progress=progress,
     )
-    tell(scan.notes[len(getattr(data, "history", ())) :] + found.notes)
+    tell(new_notes(data, scan) + found.notes)
     return found.result()
 
 

@@ -34,6 +34,7 @@ def read_scan(
 
     angles: degrees, an `AngleFit` or an angle file. By default those in the file, or in an angle file of the
         same name beside it; ``stored_angles=False`` ignores both.
+    angle_unit, transpose, log, background, stripes: as for `prepare_scan`.
     dataset: which array to take from an HDF5, NPZ or Zarr file that holds several.
     lazy: keep a stack on disk, as a dask array. By default, stacks of more than 1 GiB.
     """
@@ -41,10 +42,13 @@ def read_scan(
     raw = read_raw(path, dataset, lazy)
     notes = list(raw.notes)
     if angles is None and stored_angles:
-        angles = own_angles(raw, path, angle_unit)
+        angles = own_angles(raw, path, angle_unit, notes)
         if angles is None:
             angles = angles_beside(path, raw.data.shape, angle_unit, notes)
         angle_unit = "degrees"
+    if raw.names is not None and angles is not None:
+        angles, angle_unit = _read(angles, angle_unit, raw.data.shape), "degrees"
+        angles = raw.names.renumbered(angles) if isinstance(angles, AngleFit) else raw.names.paired(angles)
     return prepare_scan(
         Scan(raw.data, history=tuple(notes), prepared=raw.prepared),
         angles,
@@ -80,9 +84,13 @@ def prepare_scan(
     scan = data if isinstance(data, Scan) else Scan(data)
     projections = _as_array(scan.projections)
     if angles is not None:
-        scan = _given_angles(scan, angles, angle_unit)
+        angles = _read(angles, angle_unit, projections.shape)
+        fit = angles if isinstance(angles, AngleFit) else None
+        scan = replace(scan, angles=in_degrees(getattr(angles, "angles", angles), "degrees"), fit=fit)
     elif scan.angles is not None:
         scan = replace(scan, angles=in_degrees(scan.angles, angle_unit or ("degrees" if scan.prepared else None)))
+    if scan.angles is not None and len(scan.angles) > 1 and not np.ptp(scan.angles):
+        raise ValueError(f"All angles are {scan.angles[0]:g}°. Leave them out (--infer) to have them inferred.")
     return prepared(replace(scan, projections=projections), flats, darks, transpose, log, background, stripes)
 
 
@@ -97,9 +105,7 @@ def _as_array(data: Any) -> Any:
     return np.asarray(data) if data.ndim == 2 else data
 
 
-def _given_angles(scan: Scan, angles: Angles, unit: str | None) -> Scan:
+def _read(angles: Angles, unit: str | None, shape: tuple[int, ...]) -> np.ndarray | AngleFit:
     if isinstance(angles, str | Path):
-        angles, unit = read_angles(angles, unit), "degrees"
-    if isinstance(angles, AngleFit):
-        return replace(scan, angles=in_degrees(angles.angles, "degrees"), fit=angles)
-    return replace(scan, angles=in_degrees(angles, unit), fit=None)
+        return read_angles(angles, unit, shape[:2])
+    return angles if isinstance(angles, AngleFit) else in_degrees(angles, unit)

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..alignment.half_turn import spans_half_turn
 from ..alignment.locating import located
+from ..io.angle_files import read_angles
 from ..io.checkpoints import Weights
 from ..measures.rows import liveliest_row
 from ..model.geometry import Geometry, diagonal
@@ -15,19 +16,17 @@ from ..model.images import as_mask
 from ..model.units import in_degrees
 from ..projectors import projector
 from ..runtime.checks import check_choice, check_count
-from ..runtime.devices import gpu_memory_errors
 from ..runtime.progress import Progress, silent
 from ..selection.choice import METHODS as SELECTIONS
 from ..selection.choice import Choice, Comparison
 from ..selection.subject import Subject
 from .angles import checked_centre, with_angles
-from .guesses import tell
+from .guesses import new_notes, tell
 from .scans import Angles, prepare_scan
 
 MOST_CHOSEN = 180
 
 
-@gpu_memory_errors()
 def select_projections(
     data: Any,
     count: int,
@@ -45,13 +44,15 @@ def select_projections(
 
     method: "cnn" (no reconstruction), "search" (forward selection, then swaps) or "equiangular".
     angles: as for `reconstruct`; None takes the scan's own, or an even half turn if the data agrees.
+    centre, angle_unit, progress: as for `reconstruct`. weights, device: of the CNN.
     blueprint: ``data`` is an image of the object, and the choice is among ``angles`` (default 0°, 1°, ... 179°).
     """
     check_choice("method", method, SELECTIONS)
-    return _subject(data, count, angles, angle_unit, centre, blueprint).choose(method, count, weights, device, progress)
+    subject, notes = subject_of(data, count, angles, angle_unit, centre, blueprint)
+    tell(notes)
+    return subject.choose(method, count, weights, device, progress)
 
 
-@gpu_memory_errors()
 def compare_selections(
     data: Any,
     count: int,
@@ -64,19 +65,33 @@ def compare_selections(
     device: str | None = None,
     progress: Progress = silent,
 ) -> Comparison:
-    """All three methods of `select_projections`, with their RME against the blueprint or the thresholded full scan."""
-    return _subject(data, count, angles, angle_unit, centre, blueprint).compare(count, weights, device, progress)
+    """All three methods of `select_projections`, with their RME against the blueprint or the thresholded full scan.
+
+    The arguments are those of `select_projections`.
+    """
+    subject, notes = subject_of(data, count, angles, angle_unit, centre, blueprint)
+    tell(notes)
+    return subject.compare(count, weights, device, progress)
 
 
-def _subject(
-    data: Any, count: int, angles: Angles, angle_unit: str | None, centre: float | None, blueprint: bool
-) -> Subject:
+def subject_of(
+    data: Any,
+    count: int,
+    angles: Angles = None,
+    angle_unit: str | None = None,
+    centre: float | None = None,
+    blueprint: bool = False,
+    trusted: bool = False,
+) -> tuple[Subject, tuple[str, ...]]:
+    """What to choose among, and what was guessed on the way that ``data`` has no note of.
+
+    trusted: accept the scan's own fit whatever its verdict.
+    """
+    notes: tuple[str, ...] = ()
     mask = None
     if blueprint:
         mask = as_mask(data)
         if isinstance(angles, str | Path):
-            from ..io.angle_files import read_angles
-
             angles, angle_unit = read_angles(angles, angle_unit), "degrees"
         degrees = in_degrees(np.arange(180) if angles is None else getattr(angles, "angles", angles), angle_unit)
         geometry = Geometry.steady(degrees, len(mask), diagonal(*mask.shape))
@@ -92,9 +107,10 @@ def _subject(
                     "the object, say blueprint=True (--blueprint)."
                 )
             scan = replace(scan, angles=np.arange(scan.views) * 180 / scan.views)
-        scan = with_angles(scan, trusted=angles is not None)
+            scan = scan.noting("The views have no angles, and were taken for the even half turn that they fit.")
+        scan = with_angles(scan, trusted or angles is not None)
         found = located(scan, checked_centre(centre, scan))
-        tell(scan.notes[len(getattr(data, "history", ())) :] + found.notes, stacklevel=5)
+        notes = new_notes(data, scan) + found.notes
         subject = Subject(sinogram, replace(found.geometry, size=scan.width), found.usable)
     check_count("count", count, 2, min(MOST_CHOSEN, len(subject.usable)))
-    return subject
+    return subject, notes

@@ -10,7 +10,9 @@ from typer import Argument, Option
 
 ScanPath = Annotated[Path, Argument(metavar="SCAN", help="TIFF, NPY, NPZ, HDF5, MRC, PNG, Zarr, or a folder of views.")]
 AngleFile = Annotated[Path | None, Option("--angles", help="An angle file. Default: the scan's own angles.")]
-AngleUnit = Annotated[str | None, Option(help="degrees or radians, where the file does not say.")]
+AngleUnit = Annotated[
+    str | None, Option(help="degrees, radians, mrad, mdeg, turns or gon, where the file does not say.")
+]
 Centre = Annotated[float | None, Option(help="Detector column of the rotation axis, from 0. Default: estimated.")]
 WeightsFile = Annotated[Path | None, Option(help="A checkpoint to use in place of the shipped one.")]
 Device = Annotated[str | None, Option(help="cpu, cuda or mps. Default: chosen automatically.")]

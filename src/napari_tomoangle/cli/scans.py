@@ -8,7 +8,7 @@ from typer import Option
 
 import napari_tomoangle as ta
 
-from ..io.atomic import check_output
+from ..io.atomic import check_output, check_table_output
 from ..runtime.checks import check_choice, check_range
 from .bar import progress_bar
 from .options import AngleFile, AngleUnit, Centre, Device, Reading, ScanPath, Seed, WeightsFile, reads_scan
@@ -45,7 +45,9 @@ def angles(
 ) -> None:
     """Infer each view's angle and the axis, and say whether they can be trusted."""
     if output is not None:
-        check_output(output, scan, weights)
+        from ..io.scans import inputs_of
+
+        check_table_output(check_output(output, *inputs_of(scan), weights))
     data = _read(
         scan,
         None,
@@ -98,9 +100,10 @@ def reconstruct(
     """Reconstruct the slice or the volume, inferring the angles if there are none."""
     from ..api.angles import with_angles
     from ..api.reconstruction import reconstruct_in_detail
+    from ..io.scans import angle_files_beside
     from ..io.volumes import check_image_suffix
 
-    check_image_suffix(check_output(output, scan, angles))
+    check_image_suffix(check_output(output, scan, angles, *angle_files_beside(scan)))
     data = _read(
         scan,
         angles,
@@ -152,26 +155,27 @@ def select(
     device: Device = None,
 ) -> None:
     """Choose the best few views of a binary object, and compare the three methods."""
+    from ..api.selection import subject_of
     from ..io.angle_files import write_angles
     from ..io.scans import angle_files_beside, read_image
     from ..selection.choice import METHODS
 
     check_choice("method", method, METHODS)
     if output is not None:
-        check_output(output, scan, angles, weights, *angle_files_beside(scan))
+        check_table_output(check_output(output, scan, angles, weights, *angle_files_beside(scan)))
     data = read_image(scan) if blueprint else _read(scan, angles, angle_unit=angle_unit, **reading)
     with progress_bar() as progress:
-        comparison = ta.compare_selections(
+        subject, notes = subject_of(
             data,
             count,
-            angles,
+            angles if blueprint else None,
+            angle_unit if blueprint else None,
             centre,
             blueprint,
-            angle_unit=angle_unit,
-            weights=weights,
-            device=device,
-            progress=progress,
+            angles is not None,
         )
+        comparison = subject.compare(count, weights, device, progress)
+    _say(notes)
     choice = comparison.choices[method]
     print(comparison)
     print(

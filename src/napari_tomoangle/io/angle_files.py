@@ -2,27 +2,46 @@
 
 import csv
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from ..model.fit import AngleFit
-from ..model.units import in_degrees, unit_named_in
+from ..model.units import in_degrees, unit_named_in, words_in
 from ..model.verdict import Verdict
 from .atomic import replacing
-from .tables import ANGLE_NAME, NUMBER, Table, numbers_in, parse_table
+from .tables import NUMBER, Table, parse_table
 
 MOST_BYTES = 2**29
 FIT_COLUMNS = ("view", "angle_deg", "uncertainty_deg", "inlier", "shift_px")
 
-_ERROR_NAME = re.compile(r"uncert|err|std|sigma|speed|veloc|step|index", re.IGNORECASE)
+_PLAIN_WORDS = {"angle", "angles", "theta", "θ"}
+_ANGLE_WORDS = _PLAIN_WORDS | {
+    "ang",
+    "angular",
+    "tilt",
+    "tilts",
+    "tiltangle",
+    "rot",
+    "rotation",
+    "omega",
+    "phi",
+    "winkel",
+    "drehwinkel",
+}
+_OTHER_WORDS = re.compile(r"uncert|err|std|sigma|speed|veloc|step|index|delta|diff")
+_STATED_UNIT = re.compile(r"(?:^\W*(?=\w+\W*$)|\bin |[(\[]|\bunits?\W+)(\w+|°)(?![\w/\\])", re.IGNORECASE)
 _INDEX_NAME = re.compile(r"(view|index|idx|frame|projection|image)([ _]?(no|nr|number|index|#))?\.?", re.IGNORECASE)
 _TRUTH = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
 
 
-def read_angles(path: str | Path, unit: str | None = None) -> np.ndarray | AngleFit:
-    """``(view,)`` degrees from a text or NPY file; or the whole `AngleFit`, if `write_fit` wrote the file."""
+def read_angles(path: str | Path, unit: str | None = None, views: Collection[int] = ()) -> np.ndarray | AngleFit:
+    """``(view,)`` degrees from a text or NPY file; or the whole `AngleFit`, if `write_fit` wrote the file.
+
+    unit: such as "degrees" or "radians", where the file does not say. views: how many angles there may be, if known.
+    """
     path = Path(path).expanduser()
     if not path.is_file():
         raise ValueError(f"The angle file {path} does not exist.")
@@ -33,42 +52,92 @@ def read_angles(path: str | Path, unit: str | None = None) -> np.ndarray | Angle
             return in_degrees(np.lib.format.open_memmap(path, "r"), unit).copy()
         text = path.read_text(encoding="utf-8-sig", errors="replace")
         by_format = "degrees" if path.suffix.lower() in (".tlt", ".rawtlt") else None
-        return _parse(text, unit, by_format)
+        return _parse(text, unit, by_format, views)
     except (ValueError, OSError, csv.Error) as error:
         raise ValueError(f"Cannot read the angles in {path.name}: {error}") from error
 
 
-def _parse(text: str, unit: str | None, usual_unit: str | None) -> np.ndarray | AngleFit:
+def _parse(text: str, unit: str | None, usual_unit: str | None, views: Collection[int]) -> np.ndarray | AngleFit:
     if "\0" in text:
         raise ValueError("It is not UTF-8 text; save it as 'CSV UTF-8'.")
-    table = parse_table(text.replace("\u2212", "-").replace("\u00a0", " "))
-    first = [cell for cell in table.rows[0][1] if cell]
-    if len(table.rows) == 1 and len(first) > max(1, len(table.names)):  # one row, perhaps after a label
-        label = first.pop(0) if not NUMBER.fullmatch(first[0]) else " ".join(table.names)
-        angles, sample, order = (
-            numbers_in([(table.rows[0][0], cell) for cell in first]),
-            first[-1],
-            np.arange(len(first)),
+    table = _as_column(parse_table(text.replace("\u2212", "-").replace("\u00a0", " "), _names_angles))
+    column = _angle_column(table)
+    table = _without_numbered_header(table, column, views)
+    angles, order = table.numbers(column), _view_order(table)
+    angles = in_degrees(angles, _unit(table, column, unit) or usual_unit)[order]
+    return _fit(table, angles, order) if _is_fit(table) else angles
+
+
+def _names_angles(name: str) -> bool:
+    words = words_in(name)
+    named = _ANGLE_WORDS.intersection(words) or unit_named_in(name) in ("degrees", "radians", "mrad")
+    return bool(named) and not any(map(_OTHER_WORDS.match, words_in(re.split(r"[(\[]", name)[0])))
+
+
+def _as_column(table: Table) -> Table:
+    """A single row of angles, perhaps after a label, turned on its side."""
+    (line, cells), *others = table.rows
+    cells = [cell for cell in cells if cell]
+    if others or len(cells) <= max(1, len(table.names)):
+        return table
+    label = " ".join(table.names) if NUMBER.fullmatch(cells[0]) else cells.pop(0)
+    return Table([label], [(line, [cell]) for cell in cells], table.preamble)
+
+
+def _without_numbered_header(table: Table, column: int, views: Collection[int]) -> Table:
+    """pandas calls a column without a name '0', which only the number of views can surely tell from an angle."""
+    first, *rest = (cell for _, cell in table.cells(column))
+    if table.names or first != "0" or len(rest) < 2 or len(table.rows[0][1]) > 1 or len(table.rows) in views:
+        return table
+    shorter = replace(table, rows=table.rows[1:])
+    # Whatever wrote "20.0" or 17 digits would have written an angle of zero as "0.0".
+    floats = all("." in cell for cell in rest) and any(cell.endswith(".0") or len(cell) > 12 for cell in rest)
+    steps = np.diff(table.numbers(column))
+    apart = steps[0] == 0 or (len(steps) > 3 and np.allclose(steps[1:], steps[1]) and not np.isclose(*steps[:2]))
+    if len(rest) in views or (floats and steps[0] == 0):
+        return shorter
+    if floats or apart:
+        raise ValueError(
+            "Its first line, '0', may be an angle or the header that pandas gives a column without a name. "
+            "Replace it by 'angle_deg', or put that above it."
         )
-    else:
-        column = _angle_column(table)
-        label = table.names[column] if column < len(table.names) else ""
-        angles, sample, order = table.numbers(column), table.cells(column)[-1][1], _view_order(table)
-    named = unit_named_in(sample) or unit_named_in(label)
-    if named and unit and named != unit:
-        raise ValueError(f"It says that they are {named}, but angle_unit is {unit!r}.")
-    angles = in_degrees(angles, named or unit or unit_named_in(" ".join(table.preamble)) or usual_unit)[order]
-    return (
-        _fit(table, angles, order) if table.noted("centre") or table.column("inlier", "shift") is not None else angles
-    )
+    return table
+
+
+def _unit(table: Table, column: int, given: str | None) -> str | None:
+    """From the numbers themselves or their column's name; else as given; else from a title that states one."""
+    name = table.names[column] if column < len(table.names) and _names_angles(table.names[column]) else ""
+    named = {unit_named_in(text) for text in {name, *(re.sub(r".*\d", "", cell) for _, cell in table.cells(column))}}
+    if name and len(table.rows[0][1]) == 1 and re.search(r"[/\\].*[/\\]", name):  # a path, and no name
+        named = set()
+    if len(units := sorted(filter(None, {*named, given}))) > 1:
+        raise ValueError(f"Its angles are said to be both {units[0]} and {units[1]}, by the file or by angle_unit.")
+    if units:
+        return units[0]
+    if unknown := re.search(r"[(\[]\s*([^\W\d]+)\s*[)\]]$", name.replace("\ufffd", "")):
+        raise ValueError(
+            f"The unit {unknown[1]!r} is not known. Convert the angles, or give angle_unit (--angle-unit)."
+        )
+    stated = [word for line in table.preamble for word in _STATED_UNIT.findall(line) if not line.startswith("# note:")]
+    return unit_named_in(" ".join(stated))
+
+
+def _is_fit(table: Table) -> bool:
+    return bool(table.noted("centre")) or set(FIT_COLUMNS) <= set(table.names)
+
+
+def is_fit_file(path: Path) -> bool:
+    """Whether `write_fit` wrote it."""
+    try:
+        return isinstance(read_angles(path), AngleFit)
+    except ValueError:
+        return False
 
 
 def _angle_column(table: Table) -> int:
-    named = [
-        column for column, name in enumerate(table.names) if ANGLE_NAME.search(name) and not _ERROR_NAME.search(name)
-    ]
+    named = [column for column, name in enumerate(table.names) if _names_angles(name)]
     numeric = [column for column, cell in enumerate(table.rows[-1][1]) if NUMBER.fullmatch(cell)]
-    plain = [column for column in named if re.match(r"angle|theta", table.names[column], re.IGNORECASE)]
+    plain = [column for column in named if words_in(table.names[column])[0] in _PLAIN_WORDS]
     for columns in (named, plain):
         if len(columns) == 1 and (
             columns[0] in numeric or len(numeric) > 1 or len(table.names) == len(table.rows[-1][1])
@@ -100,11 +169,14 @@ def _view_order(table: Table) -> np.ndarray:
 
 
 def _fit(table: Table, angles: np.ndarray, order: np.ndarray) -> AngleFit:
+    def noted(key: str) -> str:
+        return next(iter(table.noted(key)), "")
+
     def numbers(name: str) -> np.ndarray:
         column = table.column(name)
         return np.zeros(len(angles)) if column is None else table.numbers(column)[order]
 
-    if not NUMBER.fullmatch(table.noted("centre")):
+    if not NUMBER.fullmatch(noted("centre")):
         raise ValueError("It has the columns of an angle fit, but no line '# centre: COLUMN' above them.")
     inliers = np.ones(len(angles), bool)
     for row, (line, cell) in enumerate([] if (column := table.column("inlier")) is None else table.cells(column)):
@@ -112,8 +184,8 @@ def _fit(table: Table, angles: np.ndarray, order: np.ndarray) -> AngleFit:
             raise ValueError(f"Line {line} must have 1 or 0 under 'inlier', not {cell!r}.")
         inliers[row] = _TRUTH[word]
     centre, reliable = (
-        float(table.noted("centre").replace(",", ".")),
-        _TRUTH.get(table.noted("reliable").lower() or "1", False),
+        float(noted("centre").replace(",", ".")),
+        _TRUTH.get(noted("reliable").lower() or "1", False),
     )
     return AngleFit(
         angles,
@@ -121,8 +193,8 @@ def _fit(table: Table, angles: np.ndarray, order: np.ndarray) -> AngleFit:
         inliers[order],
         centre,
         numbers("shift"),
-        Verdict(reliable, table.noted("reason")),
-        tuple(table.all_noted("note")),
+        Verdict(reliable, noted("reason")),
+        tuple(table.noted("note")),
     )
 
 
@@ -135,7 +207,7 @@ def write_table(path: str | Path, comments: Iterable[str], names: Sequence[str],
 
 
 def write_fit(path: str | Path, fit: AngleFit) -> None:
-    """One line per view, under the axis, the verdict and the notes."""
+    """One line per view, under the axis, the verdict and the notes of ``fit``, as a CSV file at ``path``."""
     comments = [f"centre: {fit.centre:.4f}", f"reliable: {str(fit.reliable).lower()}", f"reason: {fit.reason}"]
     values = enumerate(zip(fit.angles.round(4) % 360, fit.uncertainty, fit.inliers, fit.shifts, strict=True))
     rows = (

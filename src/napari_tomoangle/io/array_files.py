@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from ..model.scan import Scan
 from ..model.units import unit_named_in
 from ..model.verdict import Verdict
 from .atomic import replacing
+from .chunks import check_chunks
 from .raw import Raw
 
 FORMAT_VERSION = 1
@@ -121,4 +123,11 @@ def open_mrc(path: Path) -> Iterator[Raw]:
 def open_zarr(path: Path, dataset: str | None) -> Iterator[Raw]:
     import zarr
 
-    yield Raw(zarr.open_array(path, mode="r", path=dataset or ""))
+    array = zarr.open_array(path, mode="r", path=dataset or "")
+
+    def is_stored(place: tuple[int, ...]) -> bool:
+        return (path / array.path / array.metadata.encode_chunk_key(place)).is_file()
+
+    yield Raw(
+        array, verify=partial(check_chunks, array, array.shards or array.chunks, is_stored, array.fill_value or 0)
+    )

@@ -1,7 +1,9 @@
 """Checkpoints: safetensors files that carry their own configuration. No pickle is ever loaded."""
 
 import json
+import math
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -89,12 +91,16 @@ def user_weights_folder() -> Path:
 
 
 def user_weights(kind: str) -> list[Path]:
-    """The finished checkpoints of one kind in `user_weights_folder`."""
+    """The finished checkpoints of one kind in `user_weights_folder`, but for those that training made worse."""
     found = []
     for path in sorted(user_weights_folder().glob(f"*{SUFFIX}")):
-        try:
-            if not path.name.endswith(RESUME_SUFFIX) and load_checkpoint(path, tensors=False).kind == kind:
-                found.append(path)
-        except ValueError:
-            continue  # one stray file must not hide the others
+        with suppress(ValueError, KeyError):  # one stray file must not hide the others
+            checkpoint = load_checkpoint(path, [kind], tensors=False)
+            worse = got_worse(checkpoint.record.get("before", {}), checkpoint.record.get("after", {}))
+            found += [] if worse or path.name.endswith(RESUME_SUFFIX) else [path]
     return found
+
+
+def got_worse(before: dict[str, float], after: dict[str, float]) -> bool:
+    """Whether a run's validation errors, taken together, rose."""
+    return math.prod(after[name] for name in before) > math.prod(before.values())

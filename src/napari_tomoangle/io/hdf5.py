@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ import numpy as np
 
 from ..model.limits import MOST_VIEWS
 from ..model.units import unit_named_in
+from .chunks import check_chunks
 from .raw import Frames, Raw
 
 PROJECTION, FLAT, DARK = 0, 1, 2  # NXtomo's image keys; 3 is an invalid frame, and −1 an alignment one
@@ -18,32 +20,35 @@ PROJECTION, FLAT, DARK = 0, 1, 2  # NXtomo's image keys; 3 is an invalid frame, 
 @contextmanager
 def open_hdf5(path: Path, dataset: str | None) -> Iterator[Raw]:
     with h5py.File(path, "r") as file:
-        entries = [group for name in file if isinstance(group := file.get(name), h5py.Group)]
-        entries += [child for group in entries for name in group if isinstance(child := group.get(name), h5py.Group)]
-        tomograms = [
-            entry
-            for entry in entries
-            if _text(entry.get("definition")) == "NXtomo" or "instrument/detector/image_key" in entry
-        ]
-        chosen = file.get(dataset) if dataset else None
-        if dataset and chosen is None:
-            raise ValueError(f"It has nothing at {dataset!r}.")
-        if isinstance(chosen, h5py.Dataset):
-            yield Raw(chosen)
-        elif chosen is not None:
-            yield _nxtomo(chosen) if chosen in tomograms else _data_exchange(chosen)
-        elif "exchange/data" in file:
-            yield _data_exchange(file["exchange"])
-        elif len(tomograms) == 1:
-            yield _nxtomo(tomograms[0])
-        else:
-            found = tomograms or _stacks(file)
-            if len(found) != 1:
-                names = ", ".join(item.name for item in found[:8]) or "no 2-D or 3-D dataset"
-                raise ValueError(
-                    f"It is not one Data Exchange or NXtomo scan. It holds {names}; name one with dataset= (--dataset)."
-                )
-            yield Raw(found[0], *_angles(_first(found[0].parent, "angles", "theta")))
+        yield _scan_in(file, dataset)
+
+
+def _scan_in(file: h5py.File, dataset: str | None) -> Raw:
+    entries = [group for name in file if isinstance(group := file.get(name), h5py.Group)]
+    entries += [child for group in entries for name in group if isinstance(child := group.get(name), h5py.Group)]
+    tomograms = [
+        entry
+        for entry in entries
+        if _text(entry.get("definition")) == "NXtomo" or "instrument/detector/image_key" in entry
+    ]
+    chosen = file.get(dataset) if dataset else None
+    if dataset and chosen is None:
+        raise ValueError(f"It has nothing at {dataset!r}.")
+    if isinstance(chosen, h5py.Dataset):
+        return Raw(chosen, verify=partial(_verify, chosen))
+    if chosen is not None:
+        return _nxtomo(chosen) if chosen in tomograms else _data_exchange(chosen)
+    if "exchange/data" in file:
+        return _data_exchange(file["exchange"])
+    if len(tomograms) == 1:
+        return _nxtomo(tomograms[0])
+    found = tomograms or _stacks(file)
+    if len(found) != 1:
+        names = ", ".join(item.name for item in found[:8]) or "no 2-D or 3-D dataset"
+        raise ValueError(
+            f"It is not one Data Exchange or NXtomo scan. It holds {names}; name one with dataset= (--dataset)."
+        )
+    return Raw(found[0], *_angles(_first(found[0].parent, "angles", "theta")), verify=partial(_verify, found[0]))
 
 
 def _text(value: Any) -> str:
@@ -54,6 +59,9 @@ def _text(value: Any) -> str:
 
 
 def _first(group: h5py.Group, *names: str) -> Any:
+    for name in names:
+        if isinstance(link := group.get(name, getlink=True), h5py.ExternalLink) and group.get(name) is None:
+            raise ValueError(f"{group.name}/{name} links to {link.path} in {link.filename}, which is missing.")
     return next((item for name in names if isinstance(item := group.get(name), h5py.Dataset) and item.size), None)
 
 
@@ -89,7 +97,14 @@ def _data_exchange(group: h5py.Group) -> Raw:
 
     if (data := _first(group, "data")) is None:
         raise ValueError(f"The dataset {group.name}/data is missing or empty.")
-    return Raw(data, *_angles(_first(group, "theta")), frames("data_white"), frames("data_dark"), rows_first(data))
+    return Raw(
+        data,
+        *_angles(_first(group, "theta")),
+        frames("data_white"),
+        frames("data_dark"),
+        rows_first(data),
+        verify=partial(_verify, data, *(_first(group, name) for name in ("data_white", "data_dark"))),
+    )
 
 
 def _nxtomo(entry: h5py.Group) -> Raw:
@@ -130,4 +145,34 @@ def _nxtomo(entry: h5py.Group) -> Raw:
         frames(FLAT),
         frames(DARK),
         notes=notes,
+        verify=partial(_verify, data),
     )
+
+
+def _verify(*datasets: h5py.Dataset | None) -> None:
+    for dataset in (dataset for dataset in datasets if dataset is not None):
+        if dataset.is_virtual:
+            for name, inner in {(source.file_name, source.dset_name) for source in dataset.virtual_sources()}:
+                _verify_source(dataset, name, inner)
+        elif dataset.chunks is not None:
+            stored: set[tuple[int, ...]] = set()
+            dataset.id.chunk_iter(
+                lambda info, add=stored.add, sides=dataset.chunks: add(tuple(np.floor_divide(info.chunk_offset, sides)))
+            )
+            check_chunks(dataset, dataset.chunks, stored.__contains__, dataset.fillvalue)
+        elif not dataset.id.get_storage_size():
+            raise ValueError(f"{dataset.name} was made, but never written.")
+
+
+def _verify_source(virtual: h5py.Dataset, name: str, inner: str) -> None:
+    """HDF5 looks for a source as it is named, and beside the file that names it."""
+    if "%b" in name + inner:  # a series without a set end is as long as the files that are there
+        return
+    own = Path(virtual.file.filename)
+    places = [own] if name == "." else [own.parent / name, Path(name), own.parent / Path(name).name]
+    if (place := next((place for place in places if place.is_file()), None)) is None:
+        raise ValueError(f"The virtual dataset {virtual.name} needs the file {name}, which is missing.")
+    with h5py.File(place, "r") as file:
+        if not isinstance(source := file.get(inner), h5py.Dataset):
+            raise ValueError(f"The virtual dataset {virtual.name} needs {inner} in {place.name}, which is missing.")
+        _verify(source)

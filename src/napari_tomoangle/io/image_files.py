@@ -11,6 +11,7 @@ import tifffile
 
 from ..model.limits import check_header
 from .raw import Frames, Raw
+from .view_names import ViewNames
 
 TIFF_SUFFIXES = (".tif", ".tiff", ".btf", ".tf8")
 _FLAT = re.compile(r"(?<![a-z])(flat|white|openbeam|open_beam)", re.IGNORECASE)
@@ -23,6 +24,7 @@ def open_tiff(path: Path) -> Iterator[Raw]:
         if not file.series:
             raise ValueError("It holds no image.")
         series = max(file.series, key=lambda series: series.size)
+        _check_whole(file, series)
         pages: Any = series.pages
         frame = series.keyframe.shape
         shape = tuple(series.shape)
@@ -48,6 +50,19 @@ def open_tiff(path: Path) -> Iterator[Raw]:
             yield Raw((without_colour(series.asarray()) if coloured else series.asarray()).reshape(grey_shape))
 
 
+def _check_whole(file: tifffile.TiffFile, series: tifffile.TiffPageSeries) -> None:
+    """tifffile makes the best of a file that was cut short, which is a smaller scan or a single frame."""
+    handle, pages = file.filehandle, list(series.pages)
+    last = file.pages[-1]
+    handle.seek(file.pages.next_page_offset or 0)
+    chain_ends = handle.read(file.tiff.offsetsize) == bytes(file.tiff.offsetsize)
+    data_ends = max(np.add(last.dataoffsets, last.databytecounts), default=0) <= handle.size
+    frames = sum(other.size for other in file.series) // series.keyframe.size
+    promised = (file.imagej_metadata or {}).get("images", 1)
+    if not chain_ends or not data_ends or frames < promised or any(page is None for page in pages):
+        raise ValueError("It was cut short, or is one part of several: some of its pages are missing.")
+
+
 @contextmanager
 def open_png(path: Path) -> Iterator[Raw]:
     import imageio.v3 as imageio
@@ -59,15 +74,11 @@ def open_png(path: Path) -> Iterator[Raw]:
 
 
 def image_paths(folder: Path) -> list[Path]:
-    """The folder's TIFF (or else PNG) files in natural order: view_2 before view_10."""
-
-    def natural(path: Path) -> list[Any]:
-        return [int(part) if place % 2 else part for place, part in enumerate(re.split(r"(\d+)", path.stem.casefold()))]
-
+    """The folder's TIFF files, or else its PNG files."""
     visible = [path for path in folder.iterdir() if not path.name.startswith(".") and path.is_file()]
     for suffixes in (TIFF_SUFFIXES, (".png",)):
         if paths := [path for path in visible if path.suffix.lower() in suffixes]:
-            return sorted(paths, key=natural)
+            return sorted(paths)
     raise ValueError("The folder holds no TIFF or PNG files.")
 
 
@@ -85,6 +96,8 @@ def open_folder(folder: Path) -> Iterator[Raw]:
     views = [path for path in paths if path not in calibration]
     if not views:
         raise ValueError("The folder holds only flats and darks.")
+    names = ViewNames.of(views)
+    views = names.paths
     with open_image(views[0]) as raw:
         shape, dtype = tuple(raw.data.shape), raw.data.dtype
 
@@ -97,8 +110,8 @@ def open_folder(folder: Path) -> Iterator[Raw]:
     def frames(paths: list[Path]) -> Frames | None:
         return Frames(paths, part, shape, np.dtype(np.float32) if dtype.kind == "f" else dtype) if paths else None
 
-    note = f"{len(views)} files were read in natural order, from {views[0].name} to {views[-1].name}."
-    yield Raw(frames(views), flats=frames(flats), darks=frames(darks), notes=(note,))
+    note = f"{len(views)} files were read in the order of their numbers, from {views[0].name} to {views[-1].name}."
+    yield Raw(frames(views), flats=frames(flats), darks=frames(darks), notes=(note,), names=names)
 
 
 def without_colour(image: np.ndarray) -> np.ndarray:

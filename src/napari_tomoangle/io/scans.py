@@ -13,7 +13,7 @@ from ..model.fit import AngleFit
 from ..model.limits import check_header
 from ..model.units import in_degrees
 from ..runtime.slabs import LAZY_FROM_BYTES, rows_per_slab
-from .angle_files import read_angles
+from .angle_files import is_fit_file, read_angles
 from .array_files import open_mrc, open_npy, open_npz, open_zarr
 from .image_files import TIFF_SUFFIXES, open_folder, open_image
 from .raw import Raw
@@ -85,9 +85,13 @@ class _Source:
         )
 
 
-def own_angles(raw: Raw, path: Path, unit: str | None) -> np.ndarray | AngleFit | None:
+def own_angles(raw: Raw, path: Path, unit: str | None, notes: list[str]) -> np.ndarray | AngleFit | None:
+    """The angles that the scan's file holds, if they are any."""
     if raw.angles is None or isinstance(raw.angles, AngleFit):
         return raw.angles
+    if np.size(raw.angles) > 1 and (np.ravel(raw.angles) == np.ravel(raw.angles)[0]).all():
+        notes.append(f"The angles in {path.name} are all the same, so they were never recorded, and are ignored.")
+        return None
     try:
         return in_degrees(raw.angles, unit or raw.unit)
     except ValueError as error:
@@ -114,7 +118,7 @@ def angles_beside(
     """The angles in the first of `angle_files_beside` that fits data of this shape; ``notes`` gets to know which."""
     for file in angle_files_beside(path):
         try:
-            angles = read_angles(file, unit)
+            angles = read_angles(file, unit, shape[:2])
             count = len(angles.angles if isinstance(angles, AngleFit) else angles)
             if count not in shape[:2]:
                 raise ValueError(f"There are {count} angles in {file.name} for {shape[0]} views.")
@@ -136,6 +140,7 @@ def read_raw(path: Path, dataset: str | None, lazy: bool | None) -> Raw:
         shape = tuple(raw.data.shape)
         lazy = 4 * math.prod(shape) > LAZY_FROM_BYTES if lazy is None else lazy
         check_header(shape, raw.data.dtype, in_memory=not lazy)
+        raw.verify()
         on_disk = lazy and len(shape) == 3 and path.suffix.lower() != ".npz"
         data = (
             _Source(path.resolve(), dataset, shape, raw.data.dtype).lazily(raw.rows_first)
@@ -146,3 +151,13 @@ def read_raw(path: Path, dataset: str | None, lazy: bool | None) -> Raw:
             None if frames is None else np.array(frames[:], np.float32) for frames in (raw.flats, raw.darks)
         )
     return replace(raw, data=data, flats=flats, darks=darks)
+
+
+def inputs_of(path: Path | None) -> list[Path]:
+    """What no output may replace: the scan, and the angle files beside it, but for fits that can be made again."""
+    return [] if path is None else [path, *(file for file in angle_files_beside(path) if not is_fit_file(file))]
+
+
+def is_scan_file(path: Path) -> bool:
+    """Where a file may be a scan or a picture of an object: pictures come in plain formats, and have no angles."""
+    return path.suffix.lower() not in (*TIFF_SUFFIXES, ".png", ".npy") or bool(angle_files_beside(path))

@@ -35,7 +35,12 @@ def write_image(path: str | Path, image: Any, *, scheduler: str | None = None, p
             import zarr
 
             chunks = (1,) * (image.ndim - 2) + image.shape[-2:]
-            stored, start = zarr.create_array(scratch, shape=image.shape, dtype=image.dtype, chunks=chunks), 0
+            stored, start = (
+                zarr.create_array(
+                    scratch, shape=image.shape, dtype=image.dtype, chunks=chunks, config={"write_empty_chunks": True}
+                ),
+                0,
+            )
             for slab in slabs:
                 stored[start : (start := start + len(slab))] = slab
         elif suffix == ".npy":
@@ -43,7 +48,7 @@ def write_image(path: str | Path, image: Any, *, scheduler: str | None = None, p
                 header = {"descr": image.dtype.str, "fortran_order": False, "shape": image.shape}
                 np.lib.format.write_array_header_1_0(file, header)
                 for slab in slabs:
-                    slab.tofile(file)
+                    file.write(np.ascontiguousarray(slab).data)
         else:
             pages = (page for slab in slabs for page in slab.reshape(-1, *image.shape[-2:]))
             big = image.nbytes > CLASSIC_TIFF_BYTES

@@ -7,6 +7,7 @@ from scipy import fft, ndimage
 
 from ..model.circle import HALF_TURN, Gaps, full_turn, swing_design, wrapped
 from .noise import quiet_noise
+from .rows import LIVELY, liveliness
 from .statistics import SIGNIFICANT, quantile, refined_minimum, robust_std, some_views
 from .support import TRUNCATED, extent, truncation
 
@@ -34,7 +35,12 @@ class Axis:
 
 def measured_axis(sinograms: np.ndarray, angles: np.ndarray) -> Axis | None:
     """From the centroids of the rows that stay in the field, or else from opposite views. None if neither tells."""
-    found = [axis for sinogram in sinograms if (axis := _from_centroids(sinogram, angles)) is not None]
+    if len(sinograms) > 1:  # a holder that stands still would be most precise about the wrong place
+        change = liveliness(some_views(sinograms.swapaxes(0, 1), 64).swapaxes(0, 1))
+        sinograms = sinograms[change >= LIVELY * change.max()]
+    shown = ((sinogram, np.flatnonzero(sinogram.any(1))) for sinogram in sinograms)
+    each = (_from_centroids(sinogram[views], angles[views]) for sinogram, views in shown if len(views))
+    found = [axis for axis in each if axis is not None]
     by_centroids = _combined(found) if found else None
     if by_centroids is not None and by_centroids.error < MISS_ERROR:
         return by_centroids
@@ -45,7 +51,7 @@ def measured_axis(sinograms: np.ndarray, angles: np.ndarray) -> Axis | None:
 def _combined(found: list[Axis]) -> Axis:
     """The weighted mean of those near the weighted median, so that no odd band can pull it."""
     columns, errors = np.transpose([(axis.column, axis.error) for axis in found])
-    weights = np.maximum(errors, np.median(errors)) ** -2  # nor can one outvote the rest by its precision
+    weights = np.maximum(errors, MISS_ERROR) ** -2  # all that are precise enough have one vote
     median = np.quantile(columns, 0.5, weights=weights, method="inverted_cdf")
     near = np.abs(columns - median) <= SIGNIFICANT * errors + 0.5
     error = max(np.sum(errors[near] ** -2) ** -0.5, FINEST)

@@ -6,7 +6,7 @@ from scipy import ndimage
 from .statistics import SIGNIFICANT, quantile, robust_std, some_views
 
 TRUNCATED = 0.05  # the `truncation` from which the views' sums and centroids are no longer the object's
-ODD_LEVEL = 0.25  # of the usual one
+ODD_LEVEL = 0.25  # of the usual magnitude
 FEATURELESS = 0.02  # of the usual view's variance
 
 
@@ -63,13 +63,11 @@ def blank_views(sinograms: np.ndarray) -> np.ndarray:
     An odd sum alone is not enough: a plate seen edge-on loses much of its own to hardening.
     """
     level = sinograms.mean((0, 2), dtype=float)
-    usual = quantile(level, 0.5)
-    odd = np.flatnonzero(np.abs(level - usual) > ODD_LEVEL * abs(usual))
+    usual, some = quantile(level, 0.5), some_views(np.arange(len(level)), 32)
+    odd = np.flatnonzero(np.abs(level - usual) > ODD_LEVEL * np.median(np.abs(sinograms[:, some]).mean((0, 2))))
     blank = np.zeros(len(level), bool)
     if len(odd):
-        blank[odd] = _structure(sinograms[:, odd]) < FEATURELESS * np.median(
-            _structure(sinograms[:, some_views(np.arange(len(level)), 32)])
-        )
+        blank[odd] = _structure(sinograms[:, odd]) < FEATURELESS * np.median(_structure(sinograms[:, some]))
     return blank
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import ndimage
 
-from ..measures.statistics import quantile
+from ..measures.statistics import quantile, some_views
 from .stack import Index
 
 DEAD = 0.1  # of its neighbours' response to the open beam
@@ -14,6 +14,7 @@ UNLIT = 0.02  # of the bright part's response: outside the beam, where the ratio
 NEIGHBOURS = 15  # columns; wide enough to outvote a cluster of dead ones
 OFTEN_EMPTY = 0.25  # a pixel without counts in this share of the views has only noise in the others
 SIGNED_ZERO = -(2.0**15)  # where electron microscopes put no counts in signed 16 bits
+NO_RESPONSE = 0.003  # of its neighbours' counts, in most views; lower than `DEAD`, since a wire may shade it
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +39,8 @@ class Logarithm:
         empty = ~(sample > dark)
         shown = ~empty.all(2, keepdims=True)
         dead = (empty & shown).sum(0) > np.maximum(OFTEN_EMPTY * shown.sum(0), 1)
+        response = np.median(some_views(sample, 32), 0) - dark
+        dead |= response < NO_RESPONSE * ndimage.median_filter(np.nan_to_num(response), (1, NEIGHBOURS), mode="mirror")
         return cls(dark, np.where(dead & ~np.isnan(sample).any(0), np.nan, beam), source)
 
     def __call__(self, block: np.ndarray, views: Index, rows: slice) -> np.ndarray:

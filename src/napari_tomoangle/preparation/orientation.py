@@ -8,6 +8,7 @@ from scipy import ndimage
 from ..measures.noise import quiet_noise
 from ..measures.statistics import some_views
 from .gaps import fill_gaps
+from .slab import Slab
 
 UNEVEN = 3  # how much more the sums must vary one way than the other
 OVER_NOISE = 8  # the range of noisy sums stays within so many of their standard errors
@@ -28,7 +29,7 @@ def is_transposed(projections: Any, angles: np.ndarray | None) -> bool:
     sample = fill_gaps(sample)
     if second and not first:  # believe the count, unless the data plainly is the right way round
         return not looks_transposed(sample.T)
-    return looks_transposed(sample)
+    return looks_transposed(sample) and Slab.of(sample, None) is None  # whose sums do grow with the tilt
 
 
 def looks_transposed(sinogram: np.ndarray) -> bool:

@@ -20,6 +20,7 @@ from .support import edge_distances
 
 SIDE = 128  # of the coarse grid
 CUSHION = 2  # coarse pixels around the field, which take up what the coarse grid gets wrong
+UPDATES_PER_COLUMN = 12  # as for clean data: the exterior's noise is projected away again
 
 
 def inner_margin(geometry: Geometry, margin: int) -> int:
@@ -34,7 +35,7 @@ def without_exterior(method: Method, sinogram: np.ndarray, signal: Signal, margi
     """The views less all that lies outside the method's image, up to ``margin`` pixels from it."""
     fine = method.geometry
     geometry, views, shrink = coarsened(replace(fine, size=fine.size + 2 * margin), sinogram, SIDE)
-    sart = Sart(geometry, device=method.device)
+    sart = Sart(geometry, sweeps=math.ceil(UPDATES_PER_COLUMN * geometry.size / geometry.views), device=method.device)
     image = sart(views[None], replace(signal, rms=signal.rms * shrink, noise=signal.noise * shrink**1.5), silent)[0]
     inside = np.clip(fine.size * shrink / 2 - np.abs(np.arange(geometry.size) - (geometry.size - 1) / 2) - 0.5, 0, 1)
     operator = projector(geometry.padded(1, 1))  # for the interpolation at the edges

@@ -5,6 +5,15 @@ from typing import Any
 
 from numba import njit
 
-kernel: Callable[[Callable[..., Any]], Callable[..., Any]] = njit(
-    nogil=True, cache=True, fastmath={"reassoc", "contract", "arcp", "nsz", "nnan", "afn"}, error_model="numpy"
-)
+_OPTIONS: dict[str, Any] = {
+    "nogil": True,
+    "fastmath": {"reassoc", "contract", "arcp", "nsz", "nnan", "afn"},
+    "error_model": "numpy",
+}
+
+
+def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    try:
+        return njit(cache=True, **_OPTIONS)(function)
+    except RuntimeError:  # no folder can be written to, so each process compiles for itself
+        return njit(**_OPTIONS)(function)

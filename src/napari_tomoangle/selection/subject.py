@@ -19,6 +19,7 @@ from ..projectors import projector
 from ..reconstruction.fbp import ramp_filter
 from ..reconstruction.plain_sart import plain_sart
 from ..reconstruction.volume import method_for, solve
+from ..runtime.devices import gpu_memory_errors
 from ..runtime.progress import Progress, Update, portion
 from .choice import METHODS, Choice, Comparison
 from .clustering import cluster_directions
@@ -46,6 +47,7 @@ class Subject:
         views = some_views(self.sinogram[self.usable], 60)
         return 2 * reach(views, self.geometry.centre, quiet_noise(views))
 
+    @gpu_memory_errors()
     def choose(
         self, method: str, count: int, weights: str | Path | None, device: str | None, progress: Progress
     ) -> Choice:

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -33,7 +34,6 @@ class Labelled:
 def labelled(make: Callable[[int], np.ndarray], count: int, progress: Progress) -> Labelled:
     """The objects ``make(0)`` to ``make(count − 1)`` with their sinograms and labels."""
     cache = platformdirs.user_cache_path("napari-tomoangle", appauthor=False) / "labels-1"
-    cache.mkdir(parents=True, exist_ok=True)
     operator = projector(GEOMETRY)
 
     def chunk(start: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -44,11 +44,14 @@ def labelled(make: Callable[[int], np.ndarray], count: int, progress: Progress) 
         images = np.stack([make(index) for index in range(start, min(start + CHUNK, count))])
         sinograms = operator(images)
         path = cache / f"{hashlib.sha256(np.packbits(images).tobytes()).hexdigest()[:32]}.npy"
-        if not path.exists():
-            trials = (Trial(operator, *pair) for pair in zip(sinograms, images, strict=True))
-            labels = [forward_selection(trial, LABELS, report)[0] for trial in trials]
+        if path.exists():
+            return images, sinograms.astype(np.float16), np.load(path)
+        trials = (Trial(operator, *pair) for pair in zip(sinograms, images, strict=True))
+        labels = np.array([forward_selection(trial, LABELS, report)[0] for trial in trials])
+        with suppress(OSError):  # a home that cannot be written to only costs time
+            cache.mkdir(parents=True, exist_ok=True)
             with replacing(path) as scratch:
                 np.save(scratch, labels)
-        return images, sinograms.astype(np.float16), np.load(path)
+        return images, sinograms.astype(np.float16), labels
 
     return Labelled(*(np.concatenate(parts) for parts in zip(*thread_map(chunk, range(0, count, CHUNK)), strict=True)))

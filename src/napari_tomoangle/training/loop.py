@@ -12,6 +12,7 @@ from ..io.checkpoints import Checkpoint, load_checkpoint, resume_path, save_chec
 from ..networks import Network
 from ..runtime.devices import mixed_precision, seeded
 from ..runtime.progress import Cancelled, Progress, Update
+from ..runtime.termination import Terminated, orderly_termination
 from ..runtime.threads import shares
 from .optimisers import make_optimisers
 from .records import Schedule, TrainingResult, TrainingStep
@@ -55,6 +56,7 @@ def saved_run(output: Path, settings: dict[str, Any]) -> Checkpoint | None:
     return saved
 
 
+@orderly_termination()
 def run(task: Task, schedule: Schedule, output: Path, settings: dict[str, Any], progress: Progress) -> TrainingResult:
     """Train ``task`` and save it to ``output``, going on from the unfinished run with these ``settings``."""
     network = task.network
@@ -80,7 +82,7 @@ def run(task: Task, schedule: Schedule, output: Path, settings: dict[str, Any], 
             seconds_left = state.seconds * (schedule.steps / state.step - 1)
             step = TrainingStep(state.step, loss, seconds_left, _validate(task) if due else None)
             progress(Update("Training", state.step / schedule.steps, step))
-    except (Cancelled, KeyboardInterrupt):
+    except (Cancelled, KeyboardInterrupt, Terminated):
         save_unfinished()
         raise
     result = TrainingResult(output, state.before, _validate(task), state.seconds)

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from ..io.checkpoints import got_worse
+
 TASKS = ("mpm", "probe", "pae", "selector")
 
 
@@ -44,7 +46,12 @@ class TrainingResult:
     seconds: float
     held_out: bool = True
 
+    @property
+    def worse(self) -> bool:
+        return got_worse(self.before, self.after)
+
     def scores(self) -> str:
         where = "objects left out of training" if self.held_out else "fresh views of the only object"
         lines = [f"  {name}: {self.before[name]:.3g} before, {value:.3g} after" for name, value in self.after.items()]
-        return "\n".join([f"Validation on {where}:", *lines])
+        advice = ["These weights are WORSE than those they began from. Try more examples, or a lower learning rate."]
+        return "\n".join([f"Validation on {where}:", *lines, *advice * self.worse])

@@ -127,17 +127,22 @@ class Dock(QWidget):
 
         self.start(lambda _: read_layers(names, **options), add)
 
-    def open_images(self, paths: list[Path]) -> None:
-        """Dropped files become layers as they are stored, for docks that take objects rather than scans."""
+    def open_images(self, paths: list[Path], scans: bool = False) -> None:
+        """For docks that take objects: dropped files become layers as they are stored, unless they are ``scans``."""
 
         def read(_: Progress) -> list[Any]:
-            from ..io.scans import read_image
+            from ..io.scans import is_scan_file, read_image
 
-            return [read_image(path) for path in paths]
+            return [
+                read_layers(str(path))[0][:2]
+                if scans and is_scan_file(path)
+                else (read_image(path), {"name": path.stem, "rgb": False})
+                for path in paths
+            ]
 
-        def add(images: list[Any]) -> None:
-            for path, image in zip(paths, images, strict=True):
-                self.viewer.add_image(image, name=path.stem, rgb=False)
+        def add(layers: list[Any]) -> None:
+            for data, attributes in layers:
+                self.viewer.add_image(data, **attributes)
 
         self.start(read, add)
 

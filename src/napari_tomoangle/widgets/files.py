@@ -1,4 +1,4 @@
-"""The npe2 reader and writer."""
+"""The npe2 reader."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -6,7 +6,7 @@ from typing import Any
 
 import napari_tomoangle as ta
 
-from .tags import KEY, tagged
+from .tags import tagged
 
 LayerData = tuple[Any, dict[str, Any], str]
 
@@ -24,10 +24,3 @@ def read_layers(paths: str | list[str], **options: Any) -> list[LayerData]:
             (scan.projections, {"name": path.stem, "rgb": False, "metadata": tagged(scan, path=path)}, "image")
         )
     return layers
-
-
-def write_layer(path: str, data: Any, attributes: dict[str, Any]) -> list[str]:
-    data = data[0] if attributes.get("multiscale") else data
-    tag = attributes.get("metadata", {}).get(KEY)
-    ta.write_scan(path, ta.Scan(data) if tag is None else ta.prepare_scan(tag.scan(data)))
-    return [path]

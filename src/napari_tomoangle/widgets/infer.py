@@ -10,7 +10,7 @@ from qtpy.QtWidgets import QLabel
 
 import napari_tomoangle as ta
 
-from ..io.atomic import check_output
+from ..io.atomic import check_output, check_table_output
 from ..model.fit import AngleFit
 from ..model.scan import Scan
 from ..runtime.progress import Progress, Update
@@ -43,6 +43,7 @@ class InferWidget(Dock):
         self.result: Inference | None = None
         self._slice: SliceLayer | None = None
         self._truth: np.ndarray | None = None
+        self._watched: Any = None  # the layer that the result, or the running job, belongs to
         self.source = controls.LayerChoice(
             viewer, controls.is_sinogram, "A sinogram (view, column) or a stack (view, row, column)"
         )
@@ -99,6 +100,7 @@ class InferWidget(Dock):
             self.folded("Input", *self.inputs.fields),
         )
         self.distribution.hide()
+        self.source.currentIndexChanged.connect(self._forget_other_scans)
         self.method.changed.connect(self._update_controls)
         self.runner.busy_changed.connect(self._update_controls)
         self.runner.stopped.connect(self._drop_preview)
@@ -130,10 +132,28 @@ class InferWidget(Dock):
                 source, scan, fit, truth, scan.of_views(order), order, choose_device(settings["device"]).type
             )
 
-        self.result = None
-        for part in (self.verdict, self.figures, self.distribution):
-            part.hide()
+        self._forget()
+        self._watched = self.source.layer
+        self._watched.events.data.connect(self._forget)
         self.start(work, self._finished, self._preview)
+
+    def _forget_other_scans(self, *_: Any) -> None:
+        if self.source.layer != self._watched:
+            self._forget()
+
+    def _forget(self, *_: Any) -> None:
+        """The verdict, the plot and the buttons speak of the chosen layer's data as it is now, or of nothing."""
+        if self._watched is not None:
+            self._watched.events.data.disconnect(self._forget)
+            if self.result is None:  # angles on their way would belong to another scan
+                self.runner.cancel()
+        self.result = self._watched = None
+        for text in (self.verdict, self.figures):
+            text.say("")
+        self.distribution.hide()
+        self.legend.clear()
+        self.plot.reset(False)
+        self._update_controls()
 
     @guarded
     def reconstruct(self) -> None:
@@ -143,14 +163,16 @@ class InferWidget(Dock):
         name = f"{source.name} {kind}{'' if self.result.fit.reliable else ' (doubtful)'}"
         self._slice = SliceLayer(self.viewer, source, scan, name)
         self.runner.start(
-            lambda progress: Slice.of(scan, progress, trusted=True), self._slice.show, self._slice.preview
+            lambda progress: Slice.of(scan, progress, trusted=True), self._show_slice, self._slice.preview
         )
 
     @guarded
     def save(self) -> None:
+        from ..io.scans import inputs_of
+
         result = self.result
         if result is not None and (path := controls.save_as(self, f"{result.source.name}_inferred.csv")):
-            ta.write_fit(check_output(path, result.source.path), result.fit)
+            ta.write_fit(check_table_output(check_output(path, *inputs_of(result.source.path))), result.fit)
 
     def show_view(self, view: int) -> None:
         if self.result is None:
@@ -207,6 +229,12 @@ class InferWidget(Dock):
         self._update_controls()
         if fit.reliable:
             self.reconstruct()
+
+    def _show_slice(self, result: Slice) -> None:
+        assert self._slice is not None
+        self._slice.show(result)
+        if self.result is not None:
+            self.message.say(" ".join(dict.fromkeys(self.result.fit.notes + result.found.notes)))
 
     def _drop_preview(self) -> None:
         if self._slice is not None:

@@ -11,7 +11,7 @@ from qtpy.QtWidgets import QLabel
 
 import napari_tomoangle as ta
 
-from ..io.atomic import check_output
+from ..io.atomic import check_output, check_table_output
 from ..model.circle import folded
 from ..model.scan import Scan
 from ..runtime.progress import Progress
@@ -81,37 +81,45 @@ class SelectWidget(Dock):
         )
         self.runner.busy_changed.connect(self.run_button.setDisabled)
         self.source.currentIndexChanged.connect(self._guess_kind)
+        self.source.currentIndexChanged.connect(self._offer_saving)
         self._guess_kind()
 
     @guarded
     def run(self) -> None:
         source, options = Snapshot.of(self.source.layer), self.inputs.settings()
         blueprint, count, method = self.blueprint.value, self.count.value, self.method.value
-        settings = {"centre": self.centre.setting, "weights": self.weights.path, "device": self.device.value}
+        centre, weights, device = self.centre.setting, self.weights.path, self.device.value
 
         def work(progress: Progress) -> Selection:
             scan = None if blueprint else source.scan(options)
-            comparison = ta.compare_selections(
-                scan or source.image(), count, blueprint=blueprint, progress=progress, **settings
-            )
+            from ..api.selection import subject_of
+
+            subject, notes = subject_of(scan or source.image(), count, centre=centre, blueprint=blueprint)
+            comparison = subject.compare(count, weights, device, progress)
             choice = comparison.choices[method]
             if scan is None:
                 from ..model.images import as_mask
 
                 scan = Scan(ta.project(as_mask(source.image()), choice.view_angles), prepared=True)
-            return Selection(source, blueprint, replace(scan, angles=choice.view_angles), comparison, choice)
+            return Selection(
+                source, blueprint, replace(scan.noting(*notes), angles=choice.view_angles), comparison, choice
+            )
 
         self.start(work, self._finished)
 
     @guarded
     def save(self) -> None:
         from ..io.angle_files import write_angles
+        from ..io.scans import inputs_of
 
         result = self.result
         if result is not None and (path := controls.save_as(self, f"{result.source.name}_chosen.csv")):
             choice = result.choice
             write_angles(
-                check_output(path, result.source.path), choice.angles, choice.indices, [f"method: {choice.method}"]
+                check_table_output(check_output(path, *inputs_of(result.source.path))),
+                choice.angles,
+                choice.indices,
+                [f"method: {choice.method}"],
             )
 
     def open_files(self, paths: list[Path]) -> None:
@@ -119,6 +127,10 @@ class SelectWidget(Dock):
             self.open_images(paths)
         else:
             super().open_files(paths)
+
+    def _offer_saving(self) -> None:
+        layer, result = self.source.layer, self.result
+        self.save_button.setEnabled(bool(result and layer is not None and layer.unique_id == result.source.identity))
 
     def _guess_kind(self) -> None:
         layer = self.source.layer
@@ -144,7 +156,7 @@ class SelectWidget(Dock):
         )
         self.listing.say("Chosen: " + ", ".join(f"{angle:.4g}°" for angle in choice.angles))
         self.message.say(" ".join(result.scan.notes))
-        self.save_button.setEnabled(True)
+        self._offer_saving()
 
         image = source
         if not result.blueprint:

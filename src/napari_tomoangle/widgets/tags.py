@@ -31,6 +31,9 @@ class Tag:
 
 def tagged(scan: Scan, true_angles: np.ndarray | None = None, path: Path | None = None) -> dict[str, Any]:
     """The metadata for a layer that shows ``scan``."""
+    from .saving import keep_angles_in_npz
+
+    keep_angles_in_npz()
     return {KEY: Tag(scan.angles, scan.fit, scan.notes, true_angles, path)}
 
 

@@ -18,7 +18,7 @@ from ..training.records import TrainingResult, TrainingStep
 from . import controls
 from .dock import Dock, guarded
 from .layers import Snapshot
-from .plots import BLUE, Plot
+from .plots import BLUE, RED, Plot
 
 # What the user picks: whether it is fine-tuning, the task, and the kind of weights that it starts from.
 JOBS = {
@@ -145,7 +145,7 @@ class TrainWidget(Dock):
         elif self.runner.busy:
             self.message.say("Drop files on the viewer while training runs.")
         else:
-            self.open_images(paths)
+            self.open_images(paths, scans=True)
 
     def _list_layers(self) -> None:
         picked = {item.text() for item in self.layers.selectedItems()}
@@ -184,14 +184,15 @@ class TrainWidget(Dock):
 
     def _finished(self, result: TrainingResult) -> None:
         self.result = result
-        self.status.say(f"{result.scores()}\nThe other widgets now offer {result.path.stem!r} under Weights.")
+        offered = "" if result.worse else f"\nThe other widgets now offer {result.path.stem!r} under Weights."
+        self.status.say(result.scores() + offered, RED if result.worse else None)
         controls.WeightsChoice.refresh_all()
 
 
 def _example(layer: Snapshot) -> Any:
     """A layer with angles is a scan; any other is an image of an object."""
-    from ..io.scans import angle_files_beside
+    from ..io.scans import is_scan_file
 
-    if layer.tag is not None or (layer.path and angle_files_beside(layer.path)):
+    if layer.tag is not None or (layer.path and is_scan_file(layer.path)):
         return layer.scan({})
     return layer.image()
