@@ -145,9 +145,12 @@ def test_uneven_angles(image, angles):
 
 @pytest.mark.parametrize("width", [16, 40, 4096])
 def test_widths(image, width):
-    angles = random_angles(200)
-    views = add_noise(to_width(scan_of(image, angles, None), width), 30, np.random.default_rng(0))
-    assert_close(ta.infer_angles(views), angles)
+    angles, errors = random_angles(200), []
+    for part in (IMAGE, image, ta.make_shape("blob", width)):
+        views = add_noise(to_width(scan_of(part, angles, None), width), 30, np.random.default_rng(0))
+        errors.append(ta.angle_error(ta.infer_angles(views).angles, angles))
+        assert is_right(errors[-1].median, errors[-1].percentile_90)
+    assert np.median([error.median for error in errors]) < 1.5
 
 
 @pytest.mark.parametrize("count", [30, 20_000])

@@ -1,8 +1,10 @@
 import dask.array
 import numpy as np
 import pytest
+from skimage.data import shepp_logan_phantom
 
 import napari_tomoangle as ta
+from napari_tomoangle.model.resampling import resized
 from napari_tomoangle.simulation import SHAPES, add_noise
 from napari_tomoangle.simulation.icons import icons, render_icon
 
@@ -126,3 +128,15 @@ def test_the_input_is_never_changed(even):
     with pytest.warns(ta.GuessWarning, match="background"):
         ta.reconstruct(views, even.angles, sweeps=1)
     np.testing.assert_array_equal(views, copy)
+
+
+@pytest.mark.parametrize("scale", [0.02, 1, 300])
+@pytest.mark.parametrize("crop", [12, 22, 32, 42])
+def test_the_inside_of_a_skull_is_not_counts(crop, scale):
+    assert_untouched(scale * ta.project(resized(shepp_logan_phantom(), 128), ANGLES, 128 - 2 * crop))
+
+
+def test_counts_under_a_beam_that_fades_towards_the_edges(even):
+    beam = 30_000 * np.exp(-0.3 * np.linspace(-1, 1, 80) ** 2)
+    counts = np.random.default_rng(0).poisson(beam * np.exp(-0.04 * even.projections))
+    assert np.corrcoef(ta.prepare_scan(counts).projections.ravel(), even.projections.ravel())[0, 1] > 0.97

@@ -5,9 +5,9 @@ import warnings
 import dask.array
 import numpy as np
 import pytest
-from phantoms import KINDS, ellipses_of, error, picture, projections, random_scan
 
 import napari_tomoangle as ta
+from benchmarks.phantoms import KINDS, ellipses_of, error, picture, projections, random_scan
 from napari_tomoangle.alignment.locating import located
 from napari_tomoangle.api.reconstruction import reconstruct_in_detail
 
@@ -189,7 +189,7 @@ def test_guesses_about_a_bare_array_reach_the_caller(even):
     with pytest.warns(ta.GuessWarning, match="transposed.*−log") as caught:
         ta.reconstruct(counts, even.angles, "fbp")
     assert caught[0].filename == __file__
-    with pytest.warns(ta.GuessWarning, match="even half turn"):
-        ta.select_projections(even.projections, 4, method="equiangular")
+    with pytest.warns(ta.GuessWarning, match="−log"):
+        ta.select_projections(counts, 4, method="equiangular")
     with warnings.catch_warnings(action="error"):  # a scan has its notes
         ta.reconstruct(ta.prepare_scan(counts, even.angles), method="fbp")

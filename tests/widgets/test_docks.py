@@ -1,4 +1,5 @@
 import dask.array
+import npe2
 import numpy as np
 import pytest
 from napari.layers import Labels
@@ -227,6 +228,7 @@ def test_a_verdict_does_not_outlive_its_scan(user, viewer, shuffled, even, chang
 def test_a_file_name_does_not_swap_the_axes(user, viewer, tmp_path, even):
     np.save(tmp_path / "scan_transposed.npy", even.projections)
     np.savetxt(tmp_path / "scan_transposed_angles.csv", even.angles)
+    npe2.PluginManager.instance().discover()
     viewer.open(tmp_path / "scan_transposed.npy", plugin="napari", scale=(3, 0.5))
     user.run(user.open(ReconstructWidget, viewer))
     assert tuple(viewer.layers[-1].scale) == (0.5, 0.5)

@@ -107,7 +107,6 @@ def subject_of(
                     "the object, say blueprint=True (--blueprint)."
                 )
             scan = replace(scan, angles=np.arange(scan.views) * 180 / scan.views)
-            scan = scan.noting("The views have no angles, and were taken for the even half turn that they fit.")
         scan = with_angles(scan, trusted or angles is not None)
         found = located(scan, checked_centre(centre, scan))
         notes = new_notes(data, scan) + found.notes

@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -17,30 +17,20 @@ from .tables import NUMBER, Table, parse_table
 MOST_BYTES = 2**29
 FIT_COLUMNS = ("view", "angle_deg", "uncertainty_deg", "inlier", "shift_px")
 
-_PLAIN_WORDS = {"angle", "angles", "theta", "θ"}
-_ANGLE_WORDS = _PLAIN_WORDS | {
-    "ang",
-    "angular",
-    "tilt",
-    "tilts",
-    "tiltangle",
-    "rot",
-    "rotation",
-    "omega",
-    "phi",
-    "winkel",
-    "drehwinkel",
-}
+_PLAIN_WORDS = re.compile(r"angles?|theta|θ")
+_ANGLE_WORDS = re.compile(r"\w*(angles?|winkel)|theta|θ|ang|angular|tilts?|rot|rotation|omega|phi")
+_PATH = re.compile(r"\S*(\\|/\S*[/.]\w)\S*|(?<!\S)[~.]*/\w\S*")
+_USUAL_UNITS = ("degrees", "radians", "mrad")  # the others' names are everyday words too
 _OTHER_WORDS = re.compile(r"uncert|err|std|sigma|speed|veloc|step|index|delta|diff")
 _STATED_UNIT = re.compile(r"(?:^\W*(?=\w+\W*$)|\bin |[(\[]|\bunits?\W+)(\w+|°)(?![\w/\\])", re.IGNORECASE)
 _INDEX_NAME = re.compile(r"(view|index|idx|frame|projection|image)([ _]?(no|nr|number|index|#))?\.?", re.IGNORECASE)
 _TRUTH = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
 
 
-def read_angles(path: str | Path, unit: str | None = None, views: Collection[int] = ()) -> np.ndarray | AngleFit:
+def read_angles(path: str | Path, unit: str | None = None, views: Sequence[int] = ()) -> np.ndarray | AngleFit:
     """``(view,)`` degrees from a text or NPY file; or the whole `AngleFit`, if `write_fit` wrote the file.
 
-    unit: such as "degrees" or "radians", where the file does not say. views: how many angles there may be, if known.
+    unit: such as "radians", where the file does not say. views: how many angles there may be, likeliest first.
     """
     path = Path(path).expanduser()
     if not path.is_file():
@@ -57,7 +47,7 @@ def read_angles(path: str | Path, unit: str | None = None, views: Collection[int
         raise ValueError(f"Cannot read the angles in {path.name}: {error}") from error
 
 
-def _parse(text: str, unit: str | None, usual_unit: str | None, views: Collection[int]) -> np.ndarray | AngleFit:
+def _parse(text: str, unit: str | None, usual_unit: str | None, views: Sequence[int]) -> np.ndarray | AngleFit:
     if "\0" in text:
         raise ValueError("It is not UTF-8 text; save it as 'CSV UTF-8'.")
     table = _as_column(parse_table(text.replace("\u2212", "-").replace("\u00a0", " "), _names_angles))
@@ -69,8 +59,9 @@ def _parse(text: str, unit: str | None, usual_unit: str | None, views: Collectio
 
 
 def _names_angles(name: str) -> bool:
-    words = words_in(name)
-    named = _ANGLE_WORDS.intersection(words) or unit_named_in(name) in ("degrees", "radians", "mrad")
+    words = words_in(_PATH.sub("", name))
+    in_a_unit = len(words) <= 3 and unit_named_in(" ".join(words)) in _USUAL_UNITS  # as "motor position (deg)"
+    named = any(map(_ANGLE_WORDS.fullmatch, words)) or (in_a_unit and not re.search(r"\s\d", name))
     return bool(named) and not any(map(_OTHER_WORDS.match, words_in(re.split(r"[(\[]", name)[0])))
 
 
@@ -84,17 +75,19 @@ def _as_column(table: Table) -> Table:
     return Table([label], [(line, [cell]) for cell in cells], table.preamble)
 
 
-def _without_numbered_header(table: Table, column: int, views: Collection[int]) -> Table:
+def _without_numbered_header(table: Table, column: int, views: Sequence[int]) -> Table:
     """pandas calls a column without a name '0', which only the number of views can surely tell from an angle."""
     first, *rest = (cell for _, cell in table.cells(column))
-    if table.names or first != "0" or len(rest) < 2 or len(table.rows[0][1]) > 1 or len(table.rows) in views:
+    if table.names or first != "0" or len(rest) < 2 or len(table.rows[0][1]) > 1:
         return table
     shorter = replace(table, rows=table.rows[1:])
     # Whatever wrote "20.0" or 17 digits would have written an angle of zero as "0.0".
     floats = all("." in cell for cell in rest) and any(cell.endswith(".0") or len(cell) > 12 for cell in rest)
     steps = np.diff(table.numbers(column))
     apart = steps[0] == 0 or (len(steps) > 3 and np.allclose(steps[1:], steps[1]) and not np.isclose(*steps[:2]))
-    if len(rest) in views or (floats and steps[0] == 0):
+    if len(table.rows) in views and len(rest) != views[0]:
+        return table
+    if (len(rest) in views and (apart or all("." in cell for cell in rest))) or (floats and steps[0] == 0):
         return shorter
     if floats or apart:
         raise ValueError(
@@ -107,9 +100,10 @@ def _without_numbered_header(table: Table, column: int, views: Collection[int]) 
 def _unit(table: Table, column: int, given: str | None) -> str | None:
     """From the numbers themselves or their column's name; else as given; else from a title that states one."""
     name = table.names[column] if column < len(table.names) and _names_angles(table.names[column]) else ""
-    named = {unit_named_in(text) for text in {name, *(re.sub(r".*\d", "", cell) for _, cell in table.cells(column))}}
-    if name and len(table.rows[0][1]) == 1 and re.search(r"[/\\].*[/\\]", name):  # a path, and no name
-        named = set()
+    named = {
+        unit_named_in(text)
+        for text in {_PATH.sub("", name), *(re.sub(r".*\d", "", cell) for _, cell in table.cells(column))}
+    }
     if len(units := sorted(filter(None, {*named, given}))) > 1:
         raise ValueError(f"Its angles are said to be both {units[0]} and {units[1]}, by the file or by angle_unit.")
     if units:
@@ -118,8 +112,8 @@ def _unit(table: Table, column: int, given: str | None) -> str | None:
         raise ValueError(
             f"The unit {unknown[1]!r} is not known. Convert the angles, or give angle_unit (--angle-unit)."
         )
-    stated = [word for line in table.preamble for word in _STATED_UNIT.findall(line) if not line.startswith("# note:")]
-    return unit_named_in(" ".join(stated))
+    stated = [word for line in table.preamble for word in _STATED_UNIT.findall(_PATH.sub("", line))]
+    return unit_named_in(" ".join(word for word in stated if unit_named_in(word) in _USUAL_UNITS))
 
 
 def _is_fit(table: Table) -> bool:
@@ -137,7 +131,7 @@ def is_fit_file(path: Path) -> bool:
 def _angle_column(table: Table) -> int:
     named = [column for column, name in enumerate(table.names) if _names_angles(name)]
     numeric = [column for column, cell in enumerate(table.rows[-1][1]) if NUMBER.fullmatch(cell)]
-    plain = [column for column in named if words_in(table.names[column])[0] in _PLAIN_WORDS]
+    plain = [column for column in named if _PLAIN_WORDS.fullmatch(words_in(table.names[column])[0])]
     for columns in (named, plain):
         if len(columns) == 1 and (
             columns[0] in numeric or len(numeric) > 1 or len(table.names) == len(table.rows[-1][1])

@@ -19,9 +19,9 @@ import numpy as np
 from ..model.units import UNIT_WORDS
 
 NUMBER = re.compile(rf"([-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[-+]?\d+)?)\s*(\ufffd|{'|'.join(UNIT_WORDS)})?", re.IGNORECASE)
-_COMMENT = re.compile(r"""^["'\s]*(?:#|%|//|```)|(?<=[\d\s,;°])(?<!^)\s*(?:#(?=\s*[^\s,;])|(?<=\s)(?:%|//)\s*(?=\w))""")
-_MISSING = re.compile(r"[-+]?(nan|inf)|n/?a|null|none|[-?]", re.IGNORECASE)
-_BEGINS_WITH_NUMBER = re.compile(r"""["'\s]*[-+]?[.,]?\d""")
+_COMMENT = re.compile(r"""^["'\s]*(?:#|%|//|```)|(?<=[\d\s,;°])#(?=\s*[^\s,;])|\s(?:%|//)\s*(?=\w)""")
+_BEGINS_A_ROW = re.compile(r"[-+]?[.,]?\d|([-+]?(nan|inf)|n/?a|null|none|[-?])$", re.IGNORECASE)  # or a gap in one
+MOST_TITLES = 50
 Line = tuple[int, str]
 
 
@@ -67,48 +67,38 @@ def parse_table(text: str, is_name: Callable[[str], bool]) -> Table:
         raise ValueError(f"Line {rows[-1][0]} holds no number: {body[-1][1][:60]!r}.")
 
     def is_header(cells: list[str]) -> bool:
-        indexed = len(cells) > 1 and not cells[0] and cells[1:] == list(map(str, range(len(cells) - 1)))  # by pandas
-        named = any(map(is_name, cells)) and not any(map(NUMBER.fullmatch, cells))
-        return len(cells) > numeric[-1] and (indexed or named)
+        indexed = cells[:2] == ["", "0"]  # by pandas, for a column without a name
+        return len(cells) > numeric[-1] and (indexed or (any(map(is_name, cells)) and not _numbers_among(cells)))
 
-    def is_row(place: int) -> bool:
-        cells = rows[place][1]
-        numbers = sum(column < len(cells) and bool(NUMBER.fullmatch(cells[column])) for column in numeric)
-        return 2 * numbers > len(numeric) and not is_header(cells)
+    def is_row(cells: list[str]) -> bool:
+        return 2 * _numbers_among([cells[column] for column in numeric if column < len(cells)]) > len(numeric)
 
-    start = next((place for place in range(len(rows)) if is_row(place)), len(rows) - 1)
-    headers = [place for place in range(start) if is_header(rows[place][1])]
-    if not headers:  # there may be lone numbers among the titles
-        later = [place for place in range(start, min(len(rows) - 1, 50)) if is_header(rows[place][1])]
-        headers = later[:1] if later and not any(map(is_row, range(max(start + 1, later[0] - 1), later[0]))) else []
-    # Under a header, or from the first line that begins with a number, every line must be a row.
-    start = next(
-        place
-        for place in range(headers[-1] + 1 if headers else 0, len(rows))
-        if is_row(place)
-        or _BEGINS_WITH_NUMBER.match(body[place][1])
-        or _MISSING.fullmatch(rows[place][1][0])
-        or (headers and len(numeric) == 1 and not _is_unit(rows[place][1]))
-    )
-    while start < len(rows) - 1 and _is_unit(rows[start][1]):
-        start += 1
+    header = max((place for place, (_, cells) in enumerate(rows[:-1][:MOST_TITLES]) if is_header(cells)), default=None)
+    if header is None:
+        start = next(place for place, (_, cells) in enumerate(rows) if is_row(cells) or _BEGINS_A_ROW.match(cells[0]))
+        above = [line for number, line in lines if number < rows[start][0]]
+        names = _split(re.sub(r"^\W*(#|%|//)", "", above[-1]), separator) if above else []
+    else:
+        if early := [number for number, cells in rows[:header] if is_row(cells) and NUMBER.fullmatch(cells[0])]:
+            raise ValueError(f"Line {early[0]} holds numbers, but the header comes only in line {rows[header][0]}.")
+        start, names = header + 1, rows[header][1]
+        start += set(rows[start][1]) == {"-"} and len(names) > 1  # a row of no units
+        if _is_units(names) and header and len(rows[header - 1][1]) == len(names):
+            names = [f"{name} ({unit})" for name, unit in zip(rows[header - 1][1], names, strict=True)]
     preamble = [line for number, line in lines if number < rows[start][0]]
-    above = [_split(re.sub(r"""^["'\s]*(#|%|//)""", "", line), separator) for line in preamble[-2:]]
-    if len(above) == 2 and _is_unit(above[1]) and len(above[0]) == len(above[1]):
-        above = [[f"{name} ({unit})" for name, unit in zip(*above, strict=True)]]
-    elif headers:
-        above = [rows[headers[-1]][1]]
-    names = above[-1] if above and (len(above[-1]) > numeric[-1] or len(rows) == start + 1) else []
-    return Table(names, rows[start:], preamble)
+    return Table(names if len(names) > numeric[-1] or len(rows) == start + 1 else [], rows[start:], preamble)
+
+
+def _numbers_among(cells: list[str]) -> int:
+    return sum(bool(NUMBER.fullmatch(cell)) for cell in cells)
 
 
 def _without_comment(line: str) -> str:
     return _COMMENT.split(line, 1)[0].strip(" ")
 
 
-def _is_unit(cells: list[str]) -> bool:
-    """Whether it is a row of units."""
-    return any(cell.strip("()[]").lower() in UNIT_WORDS for cell in cells) and not any(map(NUMBER.fullmatch, cells))
+def _is_units(cells: list[str]) -> bool:
+    return any(cell.strip("()[]").lower() in UNIT_WORDS for cell in cells)
 
 
 def _split(line: str, separator: str) -> list[str]:

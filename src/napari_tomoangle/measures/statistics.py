@@ -32,13 +32,3 @@ def refined_minimum(values: np.ndarray) -> float:
 
 def is_whole(values: np.ndarray) -> bool:
     return bool((values == np.rint(values)).all())
-
-
-def densest(values: np.ndarray) -> np.ndarray:
-    """Along the first axis, the median of the shortest range that holds a third of the values.
-
-    Unlike the median, it is not pulled by the many values that lie to one side.
-    """
-    ordered, count = np.sort(values, 0), max(1, len(values) // 3)
-    first = (ordered[count - 1 :] - ordered[: len(values) - count + 1]).argmin(0)
-    return np.take_along_axis(ordered, (first + count // 2)[None], 0)[0]

@@ -17,6 +17,7 @@ from .margins import CHANCE, STEADY, contrast_of, is_shadow, sides_with_air
 NOTHING = 0.002  # of the contrast: a level that would not show in a slice
 STRAY = 0.01  # the share of pixels that may be anything
 JUMP = 0.1  # of the contrast, from one row to the next: the edge of a stage, and not the beam's profile
+BEAM_STEP = 0.02  # of its strength: how much faster than before the beam may fade from one row to the next
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,8 +121,9 @@ def _rows_of_air(sample: np.ndarray, air: Air, flat: np.ndarray) -> np.ndarray:
     start = air.band.start + int(np.where(flat[air.band], density[air.band], np.inf).argmin())
     rows = np.zeros(len(flat), bool)
     for walk in (range(start, len(flat)), range(start, -1, -1)):
-        last = density[start]
+        last, trend = density[start], 0.0
         for row in walk:
-            if flat[row] and (lively[row] or density[row] - last <= allowed):
-                rows[row], last = True, density[row]
+            step = density[row] - last
+            if flat[row] and (lively[row] or step <= allowed + (trend + BEAM_STEP * abs(last)) * air.shadow):
+                rows[row], last, trend = True, density[row], max(step, 0)
     return rows

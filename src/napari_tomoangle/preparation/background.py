@@ -5,10 +5,10 @@ from typing import Self
 
 import numpy as np
 
-from ..measures.statistics import SIGNIFICANT, densest, robust_std
+from ..measures.statistics import SIGNIFICANT, robust_std
 from .air import NOTHING, Air, whole_lines
 from .gaps import fill_gaps
-from .margins import CHANCE, Margin, contrast_of
+from .margins import CHANCE, GLIMPSE, Margin, contrast_of
 from .stack import Index, Stack
 
 ROWS_FOR_DRIFT = 16
@@ -40,7 +40,12 @@ class Background:
             and robust_std(drift) > 2 * noise + NOTHING * contrast
             and (sides.shape[1] == 1 or np.std(sinogram.mean(1) - drift) < np.std(sinogram.mean(1)))  # evener sums
         )
-        ends = np.median(sides - drifts * drift[:, None, None], 0) if free else densest(sides)
+        plain = drifts or (free and robust_std(drift) <= 2 * noise)
+        ends = (
+            np.median(sides - drifts * drift[:, None, None], 0)
+            if plain
+            else _clearest(sides, sinogram, noise * np.sqrt(len(rows)))
+        )
         chance = SIGNIFICANT * CHANCE * noise / np.sqrt(len(sample))
         rise = float(np.mean(ends[-1] - ends[0]))
         slope = rise / (width - (air.left + air.right) / 2) * (abs(rise) > NOTHING * contrast + 2 * chance)
@@ -85,3 +90,13 @@ def _drift(stack: Stack, air: Air, levels: np.ndarray, slope: float) -> np.ndarr
     block = Background(levels, None, slope)(fill_gaps(stack.rows(rows)), slice(None), rows)[:, air.rows[rows]]
     measured = block.any(2)
     return ((air.levels(block) * measured).sum(1) / np.maximum(measured.sum(1), 1)).astype(np.float32)
+
+
+def _clearest(levels: np.ndarray, sinogram: np.ndarray, noise: float) -> np.ndarray:
+    """Along the first axis, the level of margins that the object covers in some views: the cluster farthest from it."""
+    towards = 1 if sinogram.mean() >= np.median(levels) else -1
+    found = np.quantile(levels, 0.5 - towards * (0.5 - GLIMPSE), axis=0, method="nearest")
+    for _ in range(3):
+        near = np.abs(levels - found) <= SIGNIFICANT * noise
+        found = np.where(near.any(0), (levels * near).sum(0) / near.sum(0).clip(1), found)
+    return found

@@ -7,13 +7,14 @@ have the same sum as line integrals, and so as counts only after −log.
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import ndimage
 
 from ..measures.noise import quiet_noise, spectral_noise
 from ..measures.statistics import SIGNIFICANT, is_whole, quantile, robust_std
 from ..measures.support import rims
-from .air import STRAY, Air
+from .air import NOTHING, STRAY, Air
 from .counts import SIGNED_ZERO
-from .margins import CHANCE, MARGINS, STEADY, Margin, curvature
+from .margins import CHANCE, GLIMPSE, MARGINS, NARROWEST, NO_BOWL, STEADY, Margin
 from .slab import Slab
 
 FEWEST_VIEWS = 12  # to compare the scatter of sums among
@@ -24,7 +25,6 @@ BELOW_ZERO = 0.05  # of the air's level: how far dark noise takes counts under z
 FULL_BEAM = 1.05  # the most that transmission reaches, with its noise
 MANY_COUNTS = 1000  # no thin tube has line integrals this large
 LEAST_GAIN = 0.01  # variance per count; whole numbers with less noise were not counted
-GLIMPSE = 0.1  # the share of the views in which even a long object leaves a margin free
 SKEWED = 0.3  # beyond what photon noise gives
 EVEN = 3  # the most `_unevenness` of sums that agree
 KEPT = 0.5  # the most `_lost_share` of parts that stay in the field
@@ -37,6 +37,7 @@ AMBIGUOUS = (
     "The data looks like counts or transmission, but no air is in view to give the open beam. Give flats; or say "
     "log=True (--log) to take the brightest pixels for the open beam, or log=False (--no-log) if it is line integrals."
 )
+PASSING = 0.2  # of the contrast: a rim that changes by more between views
 
 
 @dataclass(frozen=True)
@@ -83,10 +84,13 @@ def counts_without_air(sinogram: np.ndarray, slab: Slab | None, certain: bool) -
     zero = _zero_without_air(sinogram)
     if slab is not None and slab.darkens:
         beam = slab.open_beam(zero)
-    elif certain or (slab is None and may_be_counts(sinogram)):
-        beam = _glimpse_of_beam(sinogram - np.float32(zero))
-    else:
+    elif slab is not None and not certain:
         return None
+    else:
+        likely = certain or may_be_counts(sinogram)
+        beam = _glimpse_of_beam(sinogram - np.float32(zero), likely)
+        if beam is None and not likely:
+            return None
     if beam is not None:
         return Counts(zero, beam)
     if not certain:
@@ -128,16 +132,32 @@ def may_be_counts(sinogram: np.ndarray) -> bool:
     linear, logarithmic = map(_lost_share, (sinogram, np.log(np.maximum(sinogram, OPAQUE * profile.max()))))
     if len(sinogram) >= FEWEST_VIEWS and min(linear, logarithmic) < min(max(linear, logarithmic) / CLEARLY, KEPT):
         return logarithmic < linear
-    chance = SIGNIFICANT * max(noise / np.sqrt(len(sinogram)), robust_std(np.diff(profile, 2)))
-    bowl = curvature(sinogram) > chance and profile[[0, -1]].max() >= profile.max() - chance - STEADY * np.ptp(profile)
-    wall = np.min(profile[[0, -1]] - profile[[1, -2]]) > max(chance, WALL * np.ptp(profile))
-    if not bowl and not wall:
+    if not _darkens_inwards(profile):
         return False
-    moving = sinogram - np.median(sinogram, 0)
-    if np.mean(moving**3, dtype=float) < -SKEWED * np.mean(moving**2, dtype=float) ** 1.5:  # inclusions are dark
+    steps, outer = np.abs(np.diff(profile)), max(NARROWEST, round(MARGINS[-1] * len(profile)))
+    if _skew(sinogram) > SKEWED and np.r_[steps[:outer], steps[-outer:]].max() > WALL * np.ptp(profile):  # a full tube
+        return False
+    if noise**2 > LEAST_GAIN * profile.mean() and (is_whole(sinogram) or profile.max() > MANY_COUNTS):
         return True
-    counted = noise**2 > LEAST_GAIN * profile.mean() and (is_whole(sinogram) or profile.max() > MANY_COUNTS)
-    return bool(counted or profile.max() <= FULL_BEAM)
+    # Without a counter's noise, it takes a detector's range of values, and a rim that is not just parts passing by.
+    in_range = profile.max() <= FULL_BEAM or (profile.max() > MANY_COUNTS and _skew(sinogram) < -SKEWED)
+    return bool(in_range and rims(sinogram).std(1).max() < PASSING * np.ptp(profile))
+
+
+def _darkens_inwards(profile: np.ndarray) -> bool:
+    """Whether from both edges the mean view falls more steeply than it rises, and stays low or falls at once."""
+    smooth = ndimage.uniform_filter1d(profile, 1 + len(profile) // 128, mode="nearest")
+    steps = np.diff([smooth[: len(smooth) // 2], smooth[::-1][: len(smooth) // 2]])
+    chance = SIGNIFICANT * robust_std(np.diff(steps))
+    falls = (-steps.min(1) > steps.max(1) - chance).all()
+    low = profile[len(profile) // 4 : -len(profile) // 4].mean() < profile.max() - np.ptp(profile) / 2
+    return bool(falls and (low or steps[:, 0].max() < -max(chance, WALL * np.ptp(profile))))
+
+
+def _skew(sinogram: np.ndarray) -> float:
+    """Of the parts that move: positive if they are brighter than what they move through."""
+    moving = (sinogram - np.median(sinogram, 0)).astype(float)
+    return float(np.mean(moving**3) / (np.mean(moving**2) ** 1.5 + 1e-300))
 
 
 def _lost_share(sinogram: np.ndarray) -> float:
@@ -146,15 +166,43 @@ def _lost_share(sinogram: np.ndarray) -> float:
     return float(change.sum(1, dtype=float).std() / (change.std(dtype=float) * np.sqrt(sinogram.shape[1]) + 1e-30))
 
 
-def _glimpse_of_beam(sinogram: np.ndarray) -> float | None:
-    """The open beam, if a margin is flat and steady at least in the views where it is brightest."""
-    contrast = np.ptp(sinogram.mean(0))
+def _glimpse_of_beam(sinogram: np.ndarray, likely: bool) -> float | None:
+    """The open beam, if a margin is flat and steady at least in the views where it is brightest.
+
+    Unless the data is ``likely`` to be counts, that must hold to within the noise, with nothing brighter anywhere.
+    """
+    contrast, width = np.ptp(sinogram.mean(0)), sinogram.shape[1]
     for share in (0, *MARGINS):  # not even the narrowest may be free of a body that nearly fills the field
-        count = max(2, round(share * sinogram.shape[1]))
-        margins = np.vstack([sinogram[:, :count], sinogram[:, : -count - 1 : -1]])
-        levels, noise = margins.mean(1), spectral_noise(sinogram) / np.sqrt(count)
-        near = levels >= quantile(levels, 1 - GLIMPSE / 2) - STEADY * contrast - SIGNIFICANT * CHANCE * noise
-        margin = Margin(margins[near], contrast, sinogram.shape[1])
-        if near.mean() >= GLIMPSE and (margin.may_be_flat() if share == MARGINS[-1] else margin.is_flat()):
+        count = max(2, round(share * width))
+        values = np.vstack([sinogram[:, :count], sinogram[:, : -count - 1 : -1]])
+        levels, chance = values.mean(1), SIGNIFICANT * CHANCE * spectral_noise(sinogram) / np.sqrt(count)
+        near = levels >= quantile(levels, 1 - GLIMPSE / 2) - STEADY * contrast - chance
+        margin = Margin(values[near], contrast, width)
+        if near.mean() < GLIMPSE:
+            continue
+        if likely:  # no body's shadow lightens inwards, but an uneven beam does
+            found = margin.is_flat(surely=NO_BOWL) or (share == MARGINS[-1] and margin.slope + margin.doubt > 0)
+        else:
+            allowed = NOTHING * contrast + CHANCE * margin.noise
+            brightest = quantile(sinogram, 1 - STRAY) <= margin.level + SIGNIFICANT * allowed
+            positive = (
+                quantile(sinogram, STRAY) >= -BELOW_ZERO * margin.level and margin.level > FAR_FROM_ZERO * contrast
+            )
+            found = (
+                count >= 2 * NARROWEST
+                and positive
+                and brightest
+                and margin.is_flat(surely=NO_BOWL)
+                and robust_std(values[near]) <= allowed
+            )
+        if found:
             return margin.level
     return None
+
+
+def is_like_counts(sinogram: np.ndarray) -> bool:
+    """By its shape, its sums, or a glimpse of open beam."""
+    return (
+        may_be_counts(sinogram)
+        or _glimpse_of_beam(sinogram - np.float32(_zero_without_air(sinogram)), False) is not None
+    )

@@ -11,7 +11,7 @@ from scipy import ndimage
 
 from ..measures.noise import quiet_noise, spectral_noise
 from ..measures.rows import SMOOTHING
-from ..measures.statistics import SIGNIFICANT, quantile, robust_std
+from ..measures.statistics import SIGNIFICANT, is_whole, quantile, robust_std
 
 MARGINS = (0.025, 0.04, 0.06, 0.085, 0.12)  # of the detector: noisy views need a wider margin to show that it is air
 WIDE_MARGIN = 1 / 3  # over so much, not even the top of a dome is flat
@@ -19,11 +19,13 @@ NARROWEST = 3  # columns; two are level on either side of a peak too
 # A margin's slope, in units of that of a profile which rises evenly to the middle: what flawed flats leave, and
 # what the noise must be able to rule out.
 FLAT, SURELY_FLAT = 0.12, 0.3
+NO_BOWL = 0.8  # enough to rule out for a shadow, since a bowl that had no air around it would slope by 2
 STEADY = 0.02  # of the contrast
 BEAM_FLICKER = 0.1  # of the level, which open beam on a single side may change by
 CHANCE = 1.5  # what a measured scatter can be, over the true one
 NEARLY_ALL = 0.97
 DARKER = 1.5  # how much farther a shadow goes below the air than its fringes go above
+GLIMPSE = 0.1  # the share of the views in which even a long object leaves a margin free
 
 
 class Margin:
@@ -36,10 +38,12 @@ class Margin:
         self.levels, self.slopes = values.mean(1), values @ columns / self.lever**2
         self.level, self.slope = quantile(self.levels, 0.5), quantile(self.slopes, 0.5)
         # Its own noise, since counts are noisiest in the air.
-        self.noise = robust_std(np.diff(values - values.mean(0))) / np.sqrt(2)
+        steps = np.diff(values - np.median(values, 0))
+        self.noise = max(robust_std(steps), is_whole(values) * min(steps.std(), 1)) / np.sqrt(2)  # rounding hides it
         profile = np.median(values - self.levels[:, None], 0)
         stripes = np.linalg.norm(profile - self.slope * columns) / np.sqrt(max(self.count - 2, 1)) / self.lever
         self.doubt = SIGNIFICANT * max(robust_std(self.slopes) / np.sqrt(len(values)), stripes / 2)
+        self.only_noisy = self.doubt <= SIGNIFICANT * CHANCE * self.noise / self.lever / np.sqrt(len(values))
 
     @property
     def level_noise(self) -> float:
@@ -48,9 +52,9 @@ class Margin:
     def may_be_flat(self, tilt: float = 0.0, strictness: float = 1.0) -> bool:
         return bool(abs(self.slope - tilt) - self.doubt <= FLAT * strictness * self.usual_slope)
 
-    def is_flat(self, tilt: float = 0.0, strictness: float = 1.0) -> bool:
-        """In most views, and for sure."""
-        sure = abs(self.slope - tilt) + self.doubt <= SURELY_FLAT * self.usual_slope
+    def is_flat(self, tilt: float = 0.0, strictness: float = 1.0, surely: float = SURELY_FLAT) -> bool:
+        """In most views, and for sure. ``surely`` holds where noise alone causes the doubt, and no peak or stripe."""
+        sure = abs(self.slope - tilt) + self.doubt <= (surely if self.only_noisy else SURELY_FLAT) * self.usual_slope
         return bool(sure and self.may_be_flat(tilt, strictness))
 
     @cached_property
@@ -72,12 +76,14 @@ def sides_with_air(sinogram: np.ndarray, contrast: float) -> tuple[int, int]:
     )
     # A steady rim is judged against the steady part of the object, however much a moving part stands out.
     strictness = min(1.0, np.ptp(sinogram.mean(0)) / (contrast or 1))
+    surely = NO_BOWL if curvature(sinogram) > 0 else SURELY_FLAT
     for left, right in sorted(itertools.product(lefts, rights), key=lambda pair: pair[0].count + pair[1].count):
         tilt = (right.level - left.level) / (width - (left.count + right.count) / 2)
+        sure = any if abs(tilt) <= FLAT * left.usual_slope else all  # level with sure air, a margin is air too
         if (
             left.may_be_flat(tilt, strictness)
             and right.may_be_flat(-tilt, strictness)
-            and (left.is_flat(tilt) or right.is_flat(-tilt))
+            and sure([left.is_flat(tilt, 1, surely), right.is_flat(-tilt, 1, surely)])
             and _change_together(left, right)
         ):
             return _widened(sinogram, left, tilt), _widened(sinogram[:, ::-1], right, -tilt)
@@ -103,7 +109,7 @@ def _change_together(left: Margin, right: Margin) -> bool:
 
 def _is_lone_air(views: np.ndarray, margin: Margin, shadow: bool) -> bool:
     """The top of a dome is flat too, and has all else to one side of it; but a dome bends away from it."""
-    if not margin.is_steady(BEAM_FLICKER * margin.level * shadow):
+    if not margin.is_steady(BEAM_FLICKER * margin.level * (shadow and margin.is_free)):
         return False
     if abs(margin.level) <= STEADY * margin.contrast:
         return True

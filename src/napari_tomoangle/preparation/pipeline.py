@@ -13,7 +13,7 @@ from .air import find_air, has_air_at_zero, whole_lines
 from .background import Background, OpenBeam
 from .counts import Logarithm, mean_frame
 from .gaps import Interpolation, Padding, fill_gaps
-from .kind import counts_in_air, counts_without_air, may_be_counts
+from .kind import counts_in_air, counts_without_air, is_like_counts
 from .margins import NARROWEST
 from .orientation import is_transposed
 from .slab import Slab
@@ -112,7 +112,7 @@ def _level(stack: Stack, angles: np.ndarray | None, darks: Any, log: bool | None
     if np.ptp(sinogram) == 0 or (not (log or background) and has_air_at_zero(sinogram)):
         return
     slab = Slab.of(sinogram, angles)
-    air = find_air(sample, lambda body: may_be_counts(body) if log is None else log) if slab is None else None
+    air = find_air(sample, lambda body: is_like_counts(body) if log is None else log) if slab is None else None
     counts = None
     if log is not False and air is not None:
         counts = counts_in_air(liveliest_row(sample[:, air.band][:, air.rows[air.band]]), air, bool(log))

@@ -35,7 +35,7 @@ class Slab:
         if len(levels) < FEWEST_VIEWS or np.ptp(levels) <= LEAST_CHANGE * np.abs(levels).min():
             return None
         if angles is None:
-            tilts = np.linspace(-1, 1, len(levels)) * GUESSED_TILTS[:, None, None] + PRETILTS[::5, None]
+            tilts = np.linspace(-1, 1, len(levels)) * GUESSED_TILTS[:, None, None] + PRETILTS[::2, None]
         elif TILT_RANGES[0] <= (arc := Arc.of(angles)).length <= TILT_RANGES[1]:
             tilts = arc.offsets(angles) + PRETILTS[:, None]
         else:

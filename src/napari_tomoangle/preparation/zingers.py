@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from scipy import ndimage
 
-from ..measures.noise import quiet_noise
+from ..measures.noise import noise_on_object
 from ..measures.statistics import SIGNIFICANT, quantile, robust_std, some_views
 from .gaps import fill_gaps
 from .stack import Index
@@ -50,8 +50,9 @@ class Zingers:
         for row, least in enumerate(self.least[rows] if len(block) >= FEWEST_VIEWS else ()):
             mass = block[:, row].sum(1)
             surplus = mass - quantile(mass, 0.5)
+            if np.abs(surplus).max() > least / 2:
+                least = max(least, OVER_NOISE * noise_on_object(block[:, row]) * np.sqrt(block.shape[2]))
             if len(odd := np.flatnonzero(np.abs(surplus) > least / 2)):
-                least = max(least, OVER_NOISE * quiet_noise(block[:, row]) * np.sqrt(block.shape[2]))
                 spikes = _spikes(block[odd, row], least)
                 leeway = SIGNIFICANT * robust_std(mass) * (np.abs(spikes).max(1) > UNMISTAKABLE * least)
                 mended = np.abs(surplus[odd] - spikes.sum(1)) < np.abs(spikes).sum(1) / 2 + leeway
@@ -63,5 +64,11 @@ def _spikes(views: np.ndarray, least: Any) -> np.ndarray:
     """How far each inner pixel stands out from both its neighbours, if by more than ``least`` and the view's edges."""
     left, right = views[:, 1:-1] - views[:, :-2], views[:, 1:-1] - views[:, 2:]
     spikes = np.where(left * right > 0, np.copysign(np.minimum(np.abs(left), np.abs(right)), left), 0)
-    least = np.abs(np.diff(ndimage.median_filter(views, (1, 3)))).max(1, keepdims=True).clip(least)
+    least = np.abs(np.diff(_median_of_three(views))).max(1, keepdims=True).clip(least)
     return spikes * ((np.abs(spikes) > least) & (np.abs(left - right) < np.abs(spikes)))
+
+
+def _median_of_three(views: np.ndarray) -> np.ndarray:
+    """Along each view; several times as fast as scipy's general filter."""
+    left, right = views[:, :-2], views[:, 2:]
+    return views[:, 1:-1].clip(np.minimum(left, right), np.maximum(left, right))

@@ -138,20 +138,19 @@ class InferWidget(Dock):
         self.start(work, self._finished, self._preview)
 
     def _forget_other_scans(self, *_: Any) -> None:
-        if self.source.layer != self._watched:
+        if self._watched is not None and self.source.layer != self._watched:
             self._forget()
 
     def _forget(self, *_: Any) -> None:
         """The verdict, the plot and the buttons speak of the chosen layer's data as it is now, or of nothing."""
         if self._watched is not None:
             self._watched.events.data.disconnect(self._forget)
-            if self.result is None:  # angles on their way would belong to another scan
-                self.runner.cancel()
         self.result = self._watched = None
         for text in (self.verdict, self.figures):
             text.say("")
         self.distribution.hide()
         self.legend.clear()
+        self.message.say("")
         self.plot.reset(False)
         self._update_controls()
 
@@ -229,6 +228,9 @@ class InferWidget(Dock):
         self._update_controls()
         if fit.reliable:
             self.reconstruct()
+        if self._watched is None:  # the scan went while the job ran: its layers stay, but the dock has moved on
+            self._forget()
+            self.message.say(f"For {source.name!r}, which is no longer chosen: {fit.verdict}")
 
     def _show_slice(self, result: Slice) -> None:
         assert self._slice is not None
