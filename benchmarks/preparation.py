@@ -1,5 +1,6 @@
 """Preparation on generated objects of every kind, and what each of its special cases earns."""
 
+from contextlib import nullcontext
 from unittest import mock
 
 import dask.array
@@ -12,18 +13,22 @@ from .common import generator, in_processes, slashes, table
 from .phantoms import KINDS, WIDER_THAN_THE_DETECTOR, in_a_stack, projections, random_scan
 
 ABSORBING = [name for name in KINDS if name not in ("signed", "negative")]
-CASES = 60  # of each kind
+CASES, TARGETED_CASES = 100, 200  # of each kind
+# The kind of object that each is meant for, whether as counts, and what to put in its place.
 SPECIAL_CASES = {
-    "Nothing": (air, "JUMP", air.JUMP),
-    "Air on one side only": (margins, "_is_lone_air", lambda *_: False),
-    "Less proof of flatness for a shadow": (margins, "NO_BOWL", margins.SURELY_FLAT),
-    "A stage told by its jump from row to row": (air, "JUMP", np.inf),
-    "The clearest views of a margin": (background, "_clearest", lambda levels, *_: np.median(levels, 0)),
-    "A glimpse of open beam": (kind, "_glimpse_of_beam", lambda *_: None),
-    "Dense parts in a tube": (kind, "_skew", lambda _: 0.0),
-    "A thin plate's boxes are no padding": (gaps, "KEPT_SUMS", 0),
-    "A wire on the axis is no stripe": (stripes.Stripes, "_on_axis", lambda *_: False),
-    "Empty rows have no zingers": (zingers, "EMPTY_ROW", 0),
+    "A stage told by its jump from row to row": ("part", True, (air, "JUMP", np.inf)),
+    "Air on one side only": ("offset", True, (margins, "_is_lone_air", lambda *_: False)),
+    "Less proof of flatness for a shadow": ("plate", True, (margins, "NO_BOWL", margins.SURELY_FLAT)),
+    "The clearest views of a margin": (
+        "long",
+        True,
+        (background, "_clearest", lambda levels, *_: np.median(levels, 0)),
+    ),
+    "A glimpse of open beam": ("long", True, (kind, "_glimpse_of_beam", lambda *_: None)),
+    "Dense parts in a tube are no pores": ("touching tube", False, (kind, "_skew", lambda _: 0.0)),
+    "A sheet's boxes are no padding": ("sheet", False, (gaps, "KEPT_SUMS", 0)),
+    "A wire on the axis is no stripe": ("wire", False, (stripes.Stripes, "_on_axis", lambda *_: False)),
+    "Empty rows have no zingers": ("tube", False, (zingers, "EMPTY_ROW", 0)),
 }
 
 
@@ -31,6 +36,8 @@ def generated(name, number, rng):
     """Line integrals that peak at 1, their angles, and the object's rows. Every second is a stack."""
     ellipses, angles, width, centre = random_scan(name, rng)
     lines, rows = projections(ellipses, angles, width, centre), ...
+    if name == "sheet":  # with square ends, which no ellipse has
+        lines = ta.project(np.ones((1, int(width * rng.uniform(0.4, 0.7)))), angles, width, centre=centre)
     if number % 2:
         lines, rows = in_a_stack(lines, rng, angles, centre)
     return lines / np.abs(lines).max(), angles, rows
@@ -72,27 +79,36 @@ def counts_error(name, number, rng):
     return np.abs(np.asarray(scan.projections) + np.log(counts / flat)).mean() / (0.01 * lines.max() + 0.5 / beam**0.5)
 
 
-def _outcomes(off, counts, name):
-    outcomes = []
-    for number in range(CASES):
-        rng = generator(13, KINDS.index(name), number)
-        try:
-            with mock.patch.object(*SPECIAL_CASES[off]):
-                right = counts_error(name, number, rng) < 1 if counts else not clean_case(name, number, rng)[0].notes
-            outcomes.append("right" if right else "wrong")
-        except ValueError:
-            outcomes.append("refused")
-    return outcomes
+def _outcome(name, counts, number, special_case):
+    rng, off = generator(14, sum(name.encode()), number), SPECIAL_CASES.get(special_case)
+    try:
+        with mock.patch.object(*off[2]) if off else nullcontext():
+            right = counts_error(name, number, rng) < 1 if counts else not clean_case(name, number, rng)[0].notes
+    except ValueError:
+        return "refused"
+    return "right" if right else "wrong"
+
+
+def _tally(names, counts, cases, special_case=None):
+    outcomes = in_processes(
+        _outcome, [(name, counts, number, special_case) for name in names for number in range(cases)]
+    )
+    return slashes([outcomes.count(outcome) for outcome in ("right", "refused", "wrong")], 0)
 
 
 def properties():
-    rows = []
-    for off in SPECIAL_CASES:
-        row = [off]
-        for counts, names in ((False, KINDS), (True, ABSORBING)):
-            outcomes = np.ravel(in_processes(_outcomes, [(off, counts, name) for name in names]))
-            row.append(slashes([np.sum(outcomes == outcome) for outcome in ("right", "refused", "wrong")], 0))
-        rows.append(row)
-    return table(
-        ["Switched off", "Line integrals: unchanged / refused / changed", "Counts: right / refused / wrong"], rows
+    overall = [["Clean line integrals", _tally(KINDS, False, CASES)], ["Counts", _tally(ABSORBING, True, CASES)]]
+    rows = [
+        [
+            special_case,
+            f"{name}, {'counts' if counts else 'clean'}",
+            *(_tally([name], counts, TARGETED_CASES, off) for off in (None, special_case)),
+        ]
+        for special_case, (name, counts, _) in SPECIAL_CASES.items()
+    ]
+    return "\n\n".join(
+        [
+            table(["Input", "Right / refused / wrong"], overall),
+            table(["Special case", "Scans", "With it", "Without"], rows),
+        ]
     )

@@ -31,6 +31,8 @@ def infer_angles(
     centre: the detector column of the axis; None estimates it.
     ordered: whether the views are in the order of acquisition; None detects.
     reference: for "pae", the one view that all others are compared with, and that gets the angle 0.
+    weights: a PAE checkpoint in place of the shipped one. device: where it runs; by default a GPU, if there is one.
+    seed: of the search. progress: see `Update`.
     """
     from ..angles.conditioning import FEWEST_VIEWS, condition
     from ..angles.inference import joint_method, pae_method

@@ -20,6 +20,7 @@ def pair_probabilities(
     """PAE: ``(pair, bin)`` the probability of each |Δθ|, in bins evenly over 0..180° inclusive.
 
     references, targets: ``(pair, column)``, or one ``(column,)`` view for all pairs; the axis at the middle.
+    weights, device, progress: as for `infer_angles`.
     """
     from ..angles.pair import pae
 
@@ -30,7 +31,10 @@ def pair_probabilities(
 def restore_view(
     reference: Any, target: Any, mask_ratio: float = 0.75, *, weights: Weights = None, seed: int = 0
 ) -> "Restoration":
-    """MPM: hide a share of the ``(column,)`` target's patches, and restore it with the reference's help."""
+    """MPM: hide a share of the ``(column,)`` target's patches, and restore it with the reference's help.
+
+    mask_ratio: that share. weights: an MPM checkpoint in place of the shipped one. seed: picks the patches.
+    """
     from ..angles.pair import pae
     from ..angles.pair.transformer import MaskedProjectionModel
     from ..runtime.devices import choose_device

@@ -1,7 +1,7 @@
 """What the air adds to every pixel: a level for each row, a drift from view to view, and a slope."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -12,7 +12,6 @@ from .margins import CHANCE, GLIMPSE, Margin, contrast_of
 from .stack import Index, Stack
 
 ROWS_FOR_DRIFT = 16
-FEWEST_VIEWS_FOR_DRIFT = 20  # to tell a drift from noise
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +21,8 @@ class Background:
     levels: np.ndarray
     drift: np.ndarray | None = None
     slope: float = 0.0
+
+    fewest_views: ClassVar[int] = 20  # to tell a drift from noise
 
     @classmethod
     def of(cls, stack: Stack, air: Air) -> Self:
@@ -36,7 +37,7 @@ class Background:
         drift = sides.mean((1, 2)) - np.median(sides.mean((1, 2)))
         drifts = (
             free
-            and len(sample) >= FEWEST_VIEWS_FOR_DRIFT
+            and len(sample) >= cls.fewest_views
             and robust_std(drift) > 2 * noise + NOTHING * contrast
             and (sides.shape[1] == 1 or np.std(sinogram.mean(1) - drift) < np.std(sinogram.mean(1)))  # evener sums
         )
@@ -78,6 +79,8 @@ class Background:
 
 class OpenBeam(Background):
     """After −log, the beam's strength is a background like any other."""
+
+    fewest_views = 2  # the beam must be measured anyway, and may as well be in each view
 
     def __str__(self) -> str:
         return f"With no flats, the open beam was taken to be {np.exp(-np.median(self.levels)):.4g}."

@@ -52,7 +52,7 @@ class Padding:
         if np.ptp(top) >= LEVEL * abs(top[0]):
             return None
         # A thin plate's views are boxes too. But they rise as they narrow, and keep their sums.
-        sums, widths = np.nansum(sample, 2), np.sum(zero_runs(sample), 0)
+        sums, widths = fill_gaps(sample).sum(2), np.sum(zero_runs(sample), 0)
         rows = widths.any(0)
         sums, widths = (np.abs(values - np.median(values, 0))[:, rows].mean() for values in (sums, widths))
         if sums < KEPT_SUMS * widths * abs(top[0]):

@@ -36,7 +36,7 @@ class Hardening:
         mass, noise = views.sum(1, dtype=float), spectral_noise(views) * np.sqrt(views.shape[1])
         if (
             mass.std() < max(UNEVEN_SUMS * noise, LEAST_UNEVENNESS * abs(mass.mean()))
-            or mass.min() < SIGNIFICANT * noise
+            or mass.min() <= SIGNIFICANT * noise
         ):
             return None
         longest = float(views.max())

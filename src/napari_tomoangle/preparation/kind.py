@@ -30,6 +30,7 @@ EVEN = 3  # the most `_unevenness` of sums that agree
 KEPT = 0.5  # the most `_lost_share` of parts that stay in the field
 OFFSETS = np.geomspace(0.01, 30, 60)  # of the shadow's depth: trial zeros below its darkest part
 OPAQUE = 1e-3  # transmission
+PASSING = 0.2  # of the contrast: a rim that changes by more between views
 WALL = 0.05  # of the contrast: so steep a fall from both edges is the outside of a wall
 
 NEGATIVE = "The data has negative values, so it cannot be counts as it stands; give its darks."
@@ -37,7 +38,6 @@ AMBIGUOUS = (
     "The data looks like counts or transmission, but no air is in view to give the open beam. Give flats; or say "
     "log=True (--log) to take the brightest pixels for the open beam, or log=False (--no-log) if it is line integrals."
 )
-PASSING = 0.2  # of the contrast: a rim that changes by more between views
 
 
 @dataclass(frozen=True)
@@ -91,7 +91,7 @@ def counts_without_air(sinogram: np.ndarray, slab: Slab | None, certain: bool) -
         beam = _glimpse_of_beam(sinogram - np.float32(zero), likely)
         if beam is None and not likely:
             return None
-    if beam is not None:
+    if beam is not None and beam > 0:
         return Counts(zero, beam)
     if not certain:
         raise ValueError(AMBIGUOUS)

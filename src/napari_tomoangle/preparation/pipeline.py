@@ -43,17 +43,18 @@ def prepared(
 
     stack = Stack(projections if projections.ndim == 3 else projections[:, None])
     angles = None if scan.angles is None else scan.angles[stack.sampled]
-    missing = _count_missing(stack)
+    padded = 0
     if not scan.prepared and (log, background) != (False, False) and (padding := Padding.of(stack.sample)):
+        before = _count_missing(stack)
         stack.apply(padding)
-    padded = _count_missing(stack) - missing
+        padded = _count_missing(stack) - before
     if log is not False:
         _calibrate(stack, flats, darks)
     calibrated = any(isinstance(step, Logarithm) for step in stack.history)
     _level(stack, angles, darks, False if calibrated else log, background)
     missing = _count_missing(stack)
-    stack.apply(Interpolation(missing, not stack.lazy), noted=missing > 0)
-    if missing and missing <= padded:
+    stack.apply(Interpolation(missing - padded, not stack.lazy), noted=missing > 0)
+    if 0 < missing <= padded:  # the padding's note has said it
         stack.history.pop()
     if np.ptp(stack.seen) == 0:
         raise ValueError(f"The data is constant (every usable value is {stack.seen.flat[0]:g}), so it shows no object.")

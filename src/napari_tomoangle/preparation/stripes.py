@@ -39,7 +39,8 @@ class Stripes:
     certain: bool = False
 
     def __call__(self, block: np.ndarray, views: Index, rows: slice) -> np.ndarray:
-        return fill_gaps(block - np.stack([self.offsets(sinogram) for sinogram in block.swapaxes(0, 1)]))
+        offsets = np.stack([self.offsets(sinogram) for sinogram in block.swapaxes(0, 1)])
+        return fill_gaps(block - offsets) * block.any(2, keepdims=True)  # a line of zeros was never measured
 
     def __str__(self) -> str:
         return "Stripes from uneven detector pixels were removed."
