@@ -13,7 +13,7 @@ from scipy.stats import ttest_rel
 import napari_tomoangle as ta
 from napari_tomoangle.measures.errors import rme
 from napari_tomoangle.projectors import projector
-from napari_tomoangle.reconstruction.plain_sart import plain_sart
+from napari_tomoangle.reconstruction.methods.plain_sart import plain_sart
 from napari_tomoangle.selection.search import Trial, forward_selection
 from napari_tomoangle.simulation.icons import icons, render_icon
 from napari_tomoangle.training.labels import GEOMETRY

@@ -281,8 +281,8 @@ def named_views(folder, pattern, angles):
 def test_each_file_gets_its_own_angle(tmp_path, pattern, angles):
     named_views(tmp_path, pattern, angles)
     np.savetxt(tmp_path / "angles.txt", angles)
-    scan = ta.read_scan(tmp_path)
-    np.testing.assert_array_equal(scan.projections[np.argsort(scan.angles)], STACK[np.argsort(angles)])
+    for scan in (ta.read_scan(tmp_path), ta.prepare_scan(ta.read_scan(tmp_path, stored_angles=False), angles)):
+        np.testing.assert_array_equal(scan.projections[np.argsort(scan.angles)], STACK[np.argsort(angles)])
 
 
 def test_names_that_contradict_the_list_are_refused(tmp_path):

@@ -22,7 +22,8 @@ from ..training.records import TrainingResult
 from ..training.runs import adjusted, checked_checkpoint_path
 from .scans import prepare_scan, read_scan
 
-EVEN_SUMS, FEW_LEVELS = 0.6, 16
+EVEN_SUMS = 0.6  # the least of a sinogram's sums over the greatest, even as counts
+FEW_LEVELS = 16  # of a drawing or a mask
 
 
 @gpu_memory_errors()

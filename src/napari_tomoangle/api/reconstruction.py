@@ -100,14 +100,16 @@ def reconstruct_in_detail(
     share = 0.5 if scan.angles is None else 0.0
     scan = with_angles(scan, trusted, centre, device, seed, portion(progress, 0, share, previews=False))
     found = located(scan, centre, portion(progress, share, share))
-    scan = scan if len(found.usable) == scan.views else scan.of_views(found.usable)
+    means = found.bands
+    if len(found.usable) < scan.views:
+        scan, means = scan.of_views(found.usable), means[:, found.usable]
     geometry = replace(found.geometry.of_views(found.usable), size=size or found.geometry.size)
     projections, notes = streamed(scan.projections, geometry.size) if stream else scan.projections, found.notes
-    if unharden and (hardening := hardening_in(scan.projections)) is not None:
+    if unharden and (hardening := hardening_in(scan.projections, means)) is not None:
         projections, notes = hardening(projections), (*notes, str(hardening))
     spread = scan.fit.spread() if scan.fit else None
     solver = method_for(method, geometry, binary)(geometry, spread, sweeps, level, device, check_count("seed", seed, 0))
     sample = None
     if level is None and (binary or solver.needs_level):
-        sample = liveliest_row(projections, found.bands[:, found.usable])
+        sample = liveliest_row(projections, means)
     return replace(solve(solver, projections, binary, portion(progress, share, 1), sample), notes=notes)

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..io.angle_files import read_angles
 from ..io.scans import angles_beside, own_angles, read_raw
+from ..io.view_names import ViewNames
 from ..model.fit import AngleFit
 from ..model.limits import check_header
 from ..model.scan import Scan
@@ -46,9 +47,6 @@ def read_scan(
         if angles is None:
             angles = angles_beside(path, raw.data.shape, angle_unit, notes)
         angle_unit = "degrees"
-    if raw.names is not None and angles is not None:
-        angles, angle_unit = _read(angles, angle_unit, raw.data.shape), "degrees"
-        angles = raw.names.renumbered(angles) if isinstance(angles, AngleFit) else raw.names.paired(angles)
     return prepare_scan(
         Scan(raw.data, history=tuple(notes), prepared=raw.prepared),
         angles,
@@ -85,6 +83,8 @@ def prepare_scan(
     projections = _as_array(scan.projections)
     if angles is not None:
         angles = _read(angles, angle_unit, projections.shape)
+        for names in (entry for entry in scan.history if isinstance(entry, ViewNames)):
+            angles = names.renumbered(angles) if isinstance(angles, AngleFit) else names.paired(angles)
         fit = angles if isinstance(angles, AngleFit) else None
         scan = replace(scan, angles=in_degrees(getattr(angles, "angles", angles), "degrees"), fit=fit)
     elif scan.angles is not None:

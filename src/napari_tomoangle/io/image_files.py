@@ -110,8 +110,7 @@ def open_folder(folder: Path) -> Iterator[Raw]:
     def frames(paths: list[Path]) -> Frames | None:
         return Frames(paths, part, shape, np.dtype(np.float32) if dtype.kind == "f" else dtype) if paths else None
 
-    note = f"{len(views)} files were read in the order of their numbers, from {views[0].name} to {views[-1].name}."
-    yield Raw(frames(views), flats=frames(flats), darks=frames(darks), notes=(note,), names=names)
+    yield Raw(frames(views), flats=frames(flats), darks=frames(darks), notes=(names,))
 
 
 def without_colour(image: np.ndarray) -> np.ndarray:

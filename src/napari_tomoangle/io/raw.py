@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from ..model.fit import AngleFit
-from .view_names import ViewNames
 
 
 @dataclass(frozen=True, eq=False)
@@ -15,7 +14,7 @@ class Raw:
     """data, flats, darks: anything with a shape and a type that slices into arrays while its file is open.
 
     unit: of ``angles``, if the file names one. rows_first: the file says that its order is (row, view, column).
-    verify: raises if parts are missing; too slow to do each time that a slab is read. names: of a folder's views.
+    verify: raises if parts are missing; too slow to do each time that a slab is read.
     """
 
     data: Any
@@ -25,9 +24,8 @@ class Raw:
     darks: Any = None
     rows_first: bool = False
     prepared: bool = False
-    notes: tuple[str, ...] = ()
+    notes: tuple[object, ...] = ()
     verify: Callable[[], None] = lambda: None
-    names: ViewNames | None = None
 
 
 @dataclass(frozen=True, eq=False)

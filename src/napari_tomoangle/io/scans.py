@@ -85,7 +85,7 @@ class _Source:
         )
 
 
-def own_angles(raw: Raw, path: Path, unit: str | None, notes: list[str]) -> np.ndarray | AngleFit | None:
+def own_angles(raw: Raw, path: Path, unit: str | None, notes: list[object]) -> np.ndarray | AngleFit | None:
     """The angles that the scan's file holds, if they are any."""
     if raw.angles is None or isinstance(raw.angles, AngleFit):
         return raw.angles
@@ -113,7 +113,7 @@ def angle_files_beside(path: Path) -> list[Path]:
 
 
 def angles_beside(
-    path: Path, shape: tuple[int, ...], unit: str | None, notes: list[str]
+    path: Path, shape: tuple[int, ...], unit: str | None, notes: list[object]
 ) -> np.ndarray | AngleFit | None:
     """The angles in the first of `angle_files_beside` that fits data of this shape; ``notes`` gets to know which."""
     for file in angle_files_beside(path):

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -44,6 +44,10 @@ class ViewNames:
             counted = len(fields) != 1 or (is_whole(fields[0][0]) and fields[0][0].min() >= 0)
         return cls([paths[view] for view in order], [(values[order], step) for values, step in fields], counted)
 
+    def __str__(self) -> str:
+        first, last = self.paths[0].name, self.paths[-1].name
+        return f"{len(self.paths)} files were read in the order of their numbers, from {first} to {last}."
+
     def paired(self, angles: np.ndarray) -> np.ndarray:
         """A list of angles in the order of the files. Names that hold the same angles tell which is whose."""
         if len(angles) != len(self.paths):
@@ -65,7 +69,7 @@ class ViewNames:
         if len(fit.angles) != len(self.paths) or not any("read in natural order" in note for note in fit.notes):
             return fit
         places = {path: place for place, path in enumerate(sorted(self.paths, key=_natural))}
-        return fit.of_views(np.array([places[path] for path in self.paths]))
+        return replace(fit.of_views(np.array([places[path] for path in self.paths])), notes=())  # so it is done once
 
 
 def _natural(path: Path) -> list[Any]:

@@ -68,6 +68,7 @@ def blank_views(sinograms: np.ndarray) -> np.ndarray:
     blank = np.zeros(len(level), bool)
     if len(odd):
         blank[odd] = _structure(sinograms[:, odd]) < FEATURELESS * np.median(_structure(sinograms[:, some]))
+        blank[odd] |= ~np.ptp(sinograms[:, odd], axis=2).any(0)  # even where noise hides the others' structure
     return blank
 
 

@@ -76,7 +76,9 @@ class Scan:
     def of_views(self, views: np.ndarray) -> "Scan":
         """Some of the views, in the order given."""
         angles, fit = None if self.angles is None else self.angles[views], self.fit and self.fit.of_views(views)
-        return replace(self, projections=self.projections[views], angles=angles, fit=fit)
+        # Steps that speak of single views would no longer hold, so only their words stay.
+        history = tuple(step if isinstance(step, Transposition) else str(step) for step in self.history)
+        return replace(self, projections=self.projections[views], angles=angles, history=history, fit=fit)
 
     def turned(self, degrees: float = 0.0, mirror: bool = False) -> "Scan":
         """The scan with the angles of its object mirrored top to bottom (if asked), then turned anticlockwise."""

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..measures.noise import quiet_noise, spectral_noise
+from ..measures.rows import band_means, bands, by_interest
 from ..measures.statistics import SIGNIFICANT, some_views
 from ..measures.support import blank_views, truncation
 
@@ -15,7 +16,7 @@ CORRELATION = 0.4  # between a view's sum and its long paths, from which they ar
 FEWEST_VIEWS = 12
 MOST_GAIN = 2.0  # on the longest path; more is no hardening, but an opaque part or another fault
 THICKEST_EDGE = 0.03  # of the peak; beyond it the sums differ because the object leaves the field
-ROWS = 8
+ROWS = 4  # of a stack, from its liveliest bands
 
 
 @dataclass(frozen=True)
@@ -55,11 +56,12 @@ class Hardening:
         return f"The views' sums show beam hardening, which was undone: the longest paths gain {self.strength:.0%}."
 
 
-def hardening_in(projections: Any) -> Hardening | None:
-    """Of a sinogram or a stack. Inference and reconstruction both ask this, so they undo the same."""
+def hardening_in(projections: Any, means: np.ndarray | None = None) -> Hardening | None:
+    """Of a sinogram or a stack, whose `band_means` may be known. Inference and reconstruction both ask this."""
     if projections.ndim == 2:
         sinograms = some_views(projections)[None]
     else:  # single rows, since a mean of rows has lost the lengths of their paths
-        views, rows = some_views(np.arange(len(projections))), some_views(np.arange(projections.shape[1]), ROWS + 2)
-        sinograms = np.asarray(projections[:, rows[1:-1] if len(rows) > ROWS else rows])[views].swapaxes(0, 1)
+        parts, liveliest = bands(projections.shape[1]), by_interest(band_means(projections) if means is None else means)
+        rows = np.sort([(parts[band].start + parts[band].stop) // 2 for band in liveliest[:ROWS]])
+        sinograms = some_views(np.asarray(projections[:, rows])).swapaxes(0, 1)
     return Hardening.of(sinograms[:, ~blank_views(sinograms)])

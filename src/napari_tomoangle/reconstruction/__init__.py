@@ -1,1 +1,1 @@
-"""From views with known angles to a slice: SART, FBP, the INR, and binary reconstruction."""
+"""From views with known angles to a slice: what each slice's data calls for, and the methods that solve it."""

@@ -13,8 +13,8 @@ from ..model.geometry import Geometry
 from ..model.resampling import coarsened, resample
 from ..projectors import projector
 from ..runtime.progress import silent
-from .method import Method
-from .sart import Sart
+from .methods.method import Method
+from .methods.sart import Sart
 from .signal import Signal
 from .support import edge_distances
 

@@ -10,8 +10,8 @@ from ..measures.statistics import some_views
 from ..model.geometry import Geometry
 from ..model.resampling import coarsened
 from ..runtime.progress import silent
-from .fbp import Fbp
-from .sart import Sart
+from .methods.fbp import Fbp
+from .methods.sart import Sart
 from .signal import Signal
 from .support import edge_distances
 

@@ -9,7 +9,7 @@ from ..measures.statistics import SIGNIFICANT
 from ..projectors.protocol import UNBOUNDED
 from ..runtime.progress import Progress, Update, portion
 from .exterior import SIDE, inner_margin, without_exterior
-from .method import Method
+from .methods.method import Method
 from .sign import has_negative_parts
 from .signal import Signal
 from .support import margin_for

@@ -12,12 +12,12 @@ from ..runtime.devices import gpu_memory_errors
 from ..runtime.progress import Progress, Update, portion, silent
 from ..runtime.slabs import rows_per_slab
 from ..runtime.threads import core_count, shares, thread_map
-from .binary import BinarySart, fitted_level, has_few_views, material_level
-from .fbp import Fbp
-from .inr import Inr
-from .method import Method
-from .plain_sart import PlainSart
-from .sart import Sart
+from .methods.binary import BinarySart, fitted_level, has_few_views, material_level
+from .methods.fbp import Fbp
+from .methods.inr import Inr
+from .methods.method import Method
+from .methods.plain_sart import PlainSart
+from .methods.sart import Sart
 from .slices import Plan, solve_slices
 
 METHODS: dict[str, type[Method]] = {"sart": Sart, "fbp": Fbp, "inr": Inr, "plain-sart": PlainSart}
@@ -41,7 +41,7 @@ class Reconstruction:
         return self.image if self.level is None else self.image > self.level / 2
 
     def scores(self, truth: Any, threshold: float = 0.5) -> dict[str, float]:
-        """See `metrics.image_scores`."""
+        """See `image_scores`."""
         image, truth = np.asarray(self.image), np.asarray(truth)
         return image_scores(image, self.level or material_level(image), square(truth)[0].astype(truth.dtype), threshold)
 

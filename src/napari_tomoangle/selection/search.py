@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..projectors.protocol import Projector
-from ..reconstruction.plain_sart import plain_sart
+from ..reconstruction.methods.plain_sart import plain_sart
 from ..runtime.progress import Progress, Update, silent
 from .equiangular import equiangular, nearest_views
 

@@ -16,8 +16,8 @@ from ..model.circle import HALF_TURN, Gaps
 from ..model.geometry import Geometry, diagonal
 from ..model.resampling import resample, resized
 from ..projectors import projector
-from ..reconstruction.fbp import ramp_filter
-from ..reconstruction.plain_sart import plain_sart
+from ..reconstruction.methods.fbp import ramp_filter
+from ..reconstruction.methods.plain_sart import plain_sart
 from ..reconstruction.volume import method_for, solve
 from ..runtime.devices import gpu_memory_errors
 from ..runtime.progress import Progress, Update, portion

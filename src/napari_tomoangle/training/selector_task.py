@@ -11,7 +11,7 @@ from ..measures.errors import rme
 from ..model.circle import wrapped
 from ..projectors import projector
 from ..projectors.protocol import Projector
-from ..reconstruction.plain_sart import plain_sart
+from ..reconstruction.methods.plain_sart import plain_sart
 from ..selection.clustering import cluster_directions, damping
 from ..selection.cnn import DIRECTIONS, Selector
 from ..selection.equiangular import distinct_views

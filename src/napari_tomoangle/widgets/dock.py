@@ -123,7 +123,7 @@ class Dock(QWidget):
         def add(layers: list[Any]) -> None:
             for data, attributes, _ in layers:
                 self.viewer.add_image(data, **attributes)
-                self.message.say(" ".join(attributes["metadata"][KEY].notes))
+                self.message.say(" ".join(map(str, attributes["metadata"][KEY].history)))
 
         self.start(lambda _: read_layers(names, **options), add)
 

@@ -68,9 +68,9 @@ class Snapshot:
         options = dict(options)
         stored = options.pop("stored_angles", True) and angles is None
         if self.tag is not None:
-            scan = self.tag.scan(self.data) if stored else Scan(self.data, history=self.tag.notes, prepared=True)
+            scan = self.tag.scan(self.data) if stored else Scan(self.data, history=self.tag.history, prepared=True)
             return ta.prepare_scan(scan, angles, **options)
-        notes: list[str] = []
+        notes: list[object] = []
         if stored and path is not None:
             angles = angles_beside(path, self.data.shape, options.get("angle_unit"), notes)
             options["angle_unit"] = "degrees"

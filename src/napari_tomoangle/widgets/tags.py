@@ -14,19 +14,19 @@ KEY = "tomoangle"
 
 @dataclass(frozen=True, eq=False)
 class Tag:
-    """The layer holds prepared line integrals, with these angles, fit and notes.
+    """The layer holds prepared line integrals, with these angles, fit and history.
 
     true_angles: where they are known beside inferred ones. path: the file that it was read from.
     """
 
     angles: np.ndarray | None = None
     fit: AngleFit | None = None
-    notes: tuple[str, ...] = ()
+    history: tuple[object, ...] = ()
     true_angles: np.ndarray | None = None
     path: Path | None = None
 
     def scan(self, data: Any) -> Scan:
-        return Scan(data, self.angles, self.notes, self.fit, prepared=True)
+        return Scan(data, self.angles, self.history, self.fit, prepared=True)
 
 
 def tagged(scan: Scan, true_angles: np.ndarray | None = None, path: Path | None = None) -> dict[str, Any]:
@@ -34,7 +34,7 @@ def tagged(scan: Scan, true_angles: np.ndarray | None = None, path: Path | None 
     from .saving import keep_angles_in_npz
 
     keep_angles_in_npz()
-    return {KEY: Tag(scan.angles, scan.fit, scan.notes, true_angles, path)}
+    return {KEY: Tag(scan.angles, scan.fit, scan.history, true_angles, path)}
 
 
 def squarish(scan: Scan) -> tuple[float, ...]:

@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 from scipy import ndimage
 
-from ..model.geometry import Geometry
-from ..model.resampling import coarsened
-from ..runtime.progress import Progress, Update, portion
+from ...model.geometry import Geometry
+from ...model.resampling import coarsened
+from ...runtime.progress import Progress, Update, portion
+from ..momentum import momentum_sweeps
+from ..signal import Signal
 from .method import Method
-from .momentum import momentum_sweeps
-from .signal import Signal
 
 COARSE_SIZE = 96
 SWEEPS = 300

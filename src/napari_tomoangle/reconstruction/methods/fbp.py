@@ -3,14 +3,14 @@
 import numpy as np
 from scipy import fft
 
-from ..model.circle import HALF_TURN, Gaps
-from ..model.geometry import Geometry, diagonal
-from ..projectors import projector
-from ..runtime.progress import Progress, Update
-from ..runtime.threads import shares
+from ...model.circle import HALF_TURN, Gaps
+from ...model.geometry import Geometry, diagonal
+from ...projectors import projector
+from ...runtime.progress import Progress, Update
+from ...runtime.threads import shares
+from ..signal import Signal
+from ..support import WEDGE, covers_full_turn, cut_sides, edge_distances, extended, outer_radius
 from .method import Method
-from .signal import Signal
-from .support import WEDGE, covers_full_turn, cut_sides, edge_distances, extended, outer_radius
 
 PIXELS_PER_UPDATE = 1_000_000_000
 LONGEST_FADE = 32  # columns; within the rest of the overlap, equal weights let noise average out best

@@ -11,10 +11,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ..runtime.devices import seeded
-from ..runtime.progress import Progress, Update
-from .pooling import Pool
-from .signal import Signal
+from ...runtime.devices import seeded
+from ...runtime.progress import Progress, Update
+from ..pooling import Pool
+from ..signal import Signal
 
 STEPS = 300
 PADDING = 3  # slices are interpolated from a transform this much finer than the image's own

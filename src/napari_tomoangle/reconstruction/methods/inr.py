@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..runtime.devices import choose_device
-from ..runtime.progress import Progress, portion
+from ...runtime.devices import choose_device
+from ...runtime.progress import Progress, portion
+from ..signal import Signal
 from .method import Method
-from .signal import Signal
 
 if TYPE_CHECKING:
     import torch

@@ -6,13 +6,13 @@ from functools import cached_property
 
 import numpy as np
 
-from ..model.geometry import Geometry
-from ..projectors import projector
-from ..projectors.protocol import Projector
-from ..runtime.progress import Progress, Update
+from ...model.geometry import Geometry
+from ...projectors import projector
+from ...projectors.protocol import Projector
+from ...runtime.progress import Progress, Update
+from ..signal import Signal
+from ..total_variation import TotalVariation
 from .method import Method
-from .signal import Signal
-from .total_variation import TotalVariation
 
 UPDATES_PER_COLUMN = (0, 0.3, 0.8, 0.9), (12, 57, 57, 8)  # by noise over rms; the last is a row of nothing but noise
 

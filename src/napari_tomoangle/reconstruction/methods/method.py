@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
-from ..model.fit import AngleDistributions
-from ..model.geometry import Geometry
-from ..projectors import projector
-from ..projectors.protocol import Projector
-from ..runtime.devices import named_gpu
-from ..runtime.progress import Progress
-from .pooling import Pool
-from .signal import Signal
+from ...model.fit import AngleDistributions
+from ...model.geometry import Geometry
+from ...projectors import projector
+from ...projectors.protocol import Projector
+from ...runtime.devices import named_gpu
+from ...runtime.progress import Progress
+from ..pooling import Pool
+from ..signal import Signal
 
 if TYPE_CHECKING:
     import torch

@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from ..model.circle import folded
-from ..projectors.protocol import Projector
-from ..runtime.progress import Progress, Update, silent
+from ...model.circle import folded
+from ...projectors.protocol import Projector
+from ...runtime.progress import Progress, Update, silent
+from ..signal import Signal
 from .method import Method
-from .signal import Signal
 
 SWEEPS = 5
 VIEWS_PER_UPDATE = 256
