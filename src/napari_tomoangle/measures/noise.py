@@ -10,6 +10,7 @@ THIRD_DIFFERENCE = 20**0.5  # its standard deviation, for noise of 1
 LOWEST_FIFTH, HALF_RMS = 0.2533, 0.3777  # of a standard normal's magnitudes: that quantile, and the smaller half's rms
 FAINT = 0.1  # of the peak
 RIM, BODY = 11, 0.4  # columns; and the share of an object that lies within its rim, if it has a body
+PIXEL_GRID = 0.5  # of the object's mean value per pixel: so much noise is what its sampled edges look like
 
 
 def spectral_noise(sinogram: np.ndarray) -> float:
@@ -44,8 +45,9 @@ def noise_on_object(sinogram: np.ndarray) -> float:
     # The smaller half's rms rather than a quantile, which whole counts would make jump.
     smaller = np.partition(differences, len(differences) // 2)[: len(differences) // 2 + 1]
     within_views = np.sqrt(np.mean(np.square(smaller, dtype=float))) / (HALF_RMS * THIRD_DIFFERENCE)
-    sums = sinogram.sum(1, dtype=float)
-    from_sums = sums.std() / np.sqrt(inside.sum(1).mean()) * (1 + SIGNIFICANT / np.sqrt(len(sums)))
+    sums, columns = sinogram.sum(1, dtype=float), inside.sum(1).mean()
+    from_grid = PIXEL_GRID * np.abs(views).sum(1).mean() / columns**2
+    from_sums = np.sqrt(max(sums.var() / columns - from_grid**2, 0)) * (1 + SIGNIFICANT / np.sqrt(len(sums)))
     return float(min(within_views, max(from_sums, quiet_noise(sinogram))))
 
 
