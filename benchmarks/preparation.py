@@ -28,7 +28,7 @@ SPECIAL_CASES = {
     "Dense parts in a tube are no pores": ("touching tube", False, (kind, "_skew", lambda _: 0.0)),
     "A sheet's boxes are no padding": ("sheet", False, (gaps, "KEPT_SUMS", 0)),
     "A wire on the axis is no stripe": ("wire", False, (stripes.Stripes, "_on_axis", lambda *_: False)),
-    "Empty rows have no zingers": ("tube", False, (zingers, "EMPTY_ROW", 0)),
+    "Empty rows have no zingers": ("interior", False, (zingers, "EMPTY_ROW", 0)),
 }
 
 
