@@ -98,9 +98,8 @@ def subject_of(
         subject = Subject(projector(geometry)(mask), geometry, np.arange(len(degrees)), mask)
     else:
         scan = prepare_scan(data, angles, angle_unit=angle_unit)
-        sinogram = liveliest_row(scan.projections)
         if scan.angles is None:
-            if not spans_half_turn(sinogram):
+            if not spans_half_turn(liveliest_row(scan.projections)):
                 raise ValueError(
                     "The views' angles are needed, and the data does not look like an even half turn. Give them with "
                     "angles= (--angles), find them with infer_angles (tomoangle angles), or, if this is an image of "
@@ -110,6 +109,7 @@ def subject_of(
         scan = with_angles(scan, trusted or angles is not None)
         found = located(scan, checked_centre(centre, scan))
         notes = new_notes(data, scan) + found.notes
+        sinogram = liveliest_row(scan.projections, found.bands)
         subject = Subject(sinogram, replace(found.geometry, size=scan.width), found.usable)
     check_count("count", count, 2, min(MOST_CHOSEN, len(subject.usable)))
     return subject, notes

@@ -7,7 +7,7 @@ from scipy import fft, ndimage
 
 from ..model.circle import HALF_TURN, Gaps, full_turn, swing_design, wrapped
 from .noise import quiet_noise
-from .rows import LIVELY, liveliness
+from .rows import LIVELY, liveliness, thinned
 from .statistics import SIGNIFICANT, quantile, refined_minimum, robust_std, some_views
 from .support import TRUNCATED, extent, truncation
 
@@ -36,7 +36,7 @@ class Axis:
 def measured_axis(sinograms: np.ndarray, angles: np.ndarray) -> Axis | None:
     """From the centroids of the rows that stay in the field, or else from opposite views. None if neither tells."""
     if len(sinograms) > 1:  # a holder that stands still would be most precise about the wrong place
-        change = liveliness(some_views(sinograms.swapaxes(0, 1), 64).swapaxes(0, 1))
+        change = liveliness(thinned(sinograms))
         sinograms = sinograms[change >= LIVELY * change.max()]
     shown = ((sinogram, np.flatnonzero(sinogram.any(1))) for sinogram in sinograms)
     each = (_from_centroids(sinogram[views], angles[views]) for sinogram, views in shown if len(views))

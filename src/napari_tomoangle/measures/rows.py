@@ -23,6 +23,11 @@ def band_means(stack: Any) -> np.ndarray:
     return np.asarray(np.stack(means))
 
 
+def thinned(sinograms: np.ndarray) -> np.ndarray:
+    """``(sinogram, view, column)`` with no more views than it takes to compare them."""
+    return some_views(sinograms.swapaxes(0, 1), 64).swapaxes(0, 1)
+
+
 def liveliness(sinograms: np.ndarray) -> np.ndarray:
     """``(sinogram,)`` the variance from view to view that neither noise nor a flickering beam explains."""
     change = sinograms - sinograms.mean(1, keepdims=True)
@@ -36,7 +41,7 @@ def by_interest(sinograms: np.ndarray) -> np.ndarray:
     """Their indices, the liveliest first; among those that stand still, by their contrast."""
     if len(sinograms) == 1:
         return np.zeros(1, int)
-    sinograms = some_views(sinograms.swapaxes(0, 1), 64).swapaxes(0, 1)
+    sinograms = thinned(sinograms)
     return np.lexsort((-sinograms.mean(1).std(1), -liveliness(sinograms)))
 
 

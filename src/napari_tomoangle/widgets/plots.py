@@ -80,8 +80,6 @@ class AnglePlot(Plot):
         self, item: Any, angles: np.ndarray, truth: np.ndarray | None, uncertainty: np.ndarray | None = None
     ) -> None:
         """Views whose angle is NaN are left out."""
-        pass
-
         views = np.flatnonzero(np.isfinite(angles))
         views = views[:: 1 + (len(views) - 1) // MOST_POINTS] if len(views) else views
         across, up = (
