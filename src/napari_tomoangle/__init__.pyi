@@ -1,3 +1,4 @@
+from .api.alignment import align as align
 from .api.angles import infer_angles as infer_angles
 from .api.finetuning import finetune as finetune
 from .api.guesses import GuessWarning as GuessWarning

@@ -1,1 +1,1 @@
-"""Where the rotation axis lies, given the angles."""
+"""Where the object is in each view, given rough angles: the axis, its lean, drift, and projection matching."""

@@ -11,15 +11,17 @@ from ..model.scan import Scan
 from ..reconstruction.support import default_size
 from ..runtime.progress import Progress, silent
 from .axis import estimate_centre
+from .straightening import straightened
 
 
 @dataclass(frozen=True, eq=False)
 class Located:
-    """geometry: of all views, for a slice of the default size. usable: the views that show the object.
+    """scan: with its lifts and lean undone. geometry: of all views, for a slice of the default size.
 
-    bands: ``(band, view, column)`` of all views. notes: what was assumed.
+    usable: the views that show the object. bands: ``(band, view, column)`` of all views. notes: what was assumed.
     """
 
+    scan: Scan
     geometry: Geometry
     usable: np.ndarray
     bands: np.ndarray
@@ -29,6 +31,13 @@ class Located:
 def located(scan: Scan, centre: float | None, progress: Progress = silent) -> Located:
     """About ``centre`` if it is given. Every row has a say, so a lazy stack is read once."""
     assert scan.angles is not None
+    if (fit := scan.fit) is not None and (fit.tilt or fit.lifts.any()):
+        if scan.projections.ndim == 2:
+            raise ValueError(
+                "These angles come with the lifts and the lean of a stack, which one sinogram cannot undo."
+            )
+        upright = replace(fit, lifts=0 * fit.lifts, tilt=0.0)
+        scan = replace(scan, projections=straightened(scan.projections, fit.lifts, fit.tilt), fit=upright)
     sinograms = scan.projections[None] if scan.projections.ndim == 2 else band_means(scan.projections)
     usable, notes = scan.usable, []
     if scan.fit is None and (blank := blank_views(sinograms)).any():
@@ -47,4 +56,4 @@ def located(scan: Scan, centre: float | None, progress: Progress = silent) -> Lo
         )
     geometry = scan.geometry(centre, scan.width)
     size = max(default_size(geometry.of_views(usable), sinogram) for sinogram in shown)
-    return Located(replace(geometry, size=size), usable, sinograms, tuple(notes))
+    return Located(scan, replace(geometry, size=size), usable, sinograms, tuple(notes))

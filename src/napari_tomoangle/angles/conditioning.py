@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 from scipy import ndimage
 
+from ..alignment.aligning import Alignment
+from ..alignment.straightening import straightened
 from ..measures.noise import quiet_noise, spectral_noise
 from ..measures.statistics import SIGNIFICANT, robust_std, some_views
 from ..measures.support import of_usual_mass, reach, truncation
@@ -37,7 +39,8 @@ class Conditioned:
     noise: ``(mix,)`` standard deviations.
     usable: ``(view,)`` False for views that plainly show something else.
     centroids: ``(view,)`` columns. radius: how far the object extends from them.
-    middle: the detector's. history: what was done to the views and assumed of them.
+    middle: the detector's. alignment: the frames, whose lean and lifts are undone here.
+    history: what was done to the views and assumed of them.
     """
 
     sinograms: np.ndarray
@@ -49,6 +52,7 @@ class Conditioned:
     pitch: int
     middle: float
     truncation: float
+    alignment: Alignment
     history: tuple[object, ...] = ()
 
     @property
@@ -72,7 +76,10 @@ class Conditioned:
 def condition(projections: Any, progress: Progress = silent) -> Conditioned:
     """From ``(view, column)`` or ``(view, row, column)`` line integrals."""
     hardening = hardening_in(projections)
-    sinograms = _row_mixes(projections if hardening is None else hardening(projections), progress)
+    projections = projections if hardening is None else hardening(projections)
+    alignment = Alignment.of(projections)
+    projections = straightened(projections, alignment.lifts, alignment.whole_tilt(alignment.tilt))
+    sinograms = _row_mixes(projections, progress)
     scale = np.abs(some_views(sinograms[0])).mean() or 1.0
     sinograms = sinograms * np.float32(np.copysign(1 / scale, np.median(sinograms[0].sum(1))))
     usable = of_usual_mass(sinograms[0], spectral_noise(sinograms[0]))
@@ -93,6 +100,7 @@ def condition(projections: Any, progress: Progress = silent) -> Conditioned:
         pitch,
         middle,
         truncation(sample, sample_noise),
+        alignment,
         (hardening,) if hardening else (),
     )
     if (levelled := _of_constant_mass(views)) is not None:

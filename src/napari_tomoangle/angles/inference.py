@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -10,15 +11,15 @@ from ..io.checkpoints import Weights
 from ..measures.statistics import some_views
 from ..measures.support import reach
 from ..model.circle import frame_change, full_turn
-from ..model.fit import AngleFit
+from ..model.fit import UNKNOWN, AngleFit
 from ..model.verdict import Trouble, Verdict
 from ..runtime.progress import Progress, Update, portion
-from .conditioning import Conditioned
+from .conditioning import FEWEST_VIEWS, Conditioned, condition
 from .distributions import equally_likely, uncertainties
 from .estimate import FIT_VIEWS, Estimate, Problem
 from .joint.moments import around_centroids
 from .joint.order import plainly_in_order
-from .judging import UNKNOWN, judge
+from .judging import judge
 from .pair import pae
 from .stages import STAGES
 from .starts.candidates import disagreement
@@ -126,3 +127,9 @@ def _framed(
     if radius > (FAR_FROM_MIDDLE if centre is None else FAR_FROM_AXIS) * views.radius:
         return pae.framed(sinogram[chosen], views.centroids[chosen], views.radius)
     return pae.framed(sinogram[chosen], axis + np.asarray(shifts) / views.pitch, radius)
+
+
+def angles_from_nothing(projections: Any, progress: Progress) -> np.ndarray | None:
+    """The joint fit's, whatever its verdict; None if too few views show an object."""
+    views = condition(projections)
+    return fit_jointly(views, None, None, [], 0, progress).angles if views.usable.sum() >= FEWEST_VIEWS else None

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..model.circle import full_turn
-from ..model.fit import AngleFit
+from ..model.fit import UNKNOWN, AngleFit
 from ..runtime.progress import Progress, Update
 from ..runtime.threads import thread_map
 from .distributions import equally_likely, sampled_offsets, uncertainties
@@ -14,7 +14,6 @@ from .joint.expectation import BIN_COUNTS, angle_density, enough_bins, expect, p
 from .joint.order import step_probabilities
 from .signs import Signs, verdict
 
-UNKNOWN = 90.0  # the uncertainty of an angle of which nothing is known
 # The relative error of an arc's scale, by its length in degrees, where only the curve's prior sets it.
 SCALE_ERRORS = {60: 0.09, 90: 0.03, 120: 0.02, 170: 0.0}
 

@@ -11,18 +11,19 @@ import numpy as np
 
 from ..measures.statistics import some_views
 from ..model.circle import HALF_TURN, Arc
-from ..runtime.progress import Progress, portion
+from ..runtime.progress import Progress, Update, portion
 from .conditioning import FEWEST_VIEWS, safe_reach
 from .estimate import SEARCH_VIEWS, Estimate, Stage
 from .joint.centroids import axis_and_jitter
 from .joint.curve import DEGREE_BINS, Points
 from .joint.em import converge, reweighted, straighten
 from .joint.expectation import angle_density, expect
-from .joint.moments import around_axis
+from .joint.moments import around_axis, point_response
 from .joint.stretch import SHORT, best_stretch
 from .joint.warp import warp_step
 from .starts.candidates import lead
-from .starts.search import search
+from .starts.folds import flaw_starts, likely_folds
+from .starts.search import polished, search
 
 CLEAR_ARC, CLEAR_LEAD = 165, 200  # degrees and log evidence of a winner that no symmetric object could mimic
 QUARTER = 88  # degrees; a mirror-symmetric object shows all its sides within a quarter turn
@@ -49,7 +50,11 @@ def try_symmetry(estimate: Estimate, progress: Progress) -> Estimate:
     """
     best = estimate.candidates[0]
     arc = Arc.of(best.angles)
-    if estimate.problem.ordered or (arc.length > CLEAR_ARC and lead(estimate.candidates) > CLEAR_LEAD):
+    if (
+        estimate.problem.ordered
+        or estimate.moments.folds
+        or (arc.length > CLEAR_ARC and lead(estimate.candidates) > CLEAR_LEAD)
+    ):
         return estimate
     offsets = arc.offsets(best.angles)
     sides, squeezed = best.angles - offsets - arc.middle, offsets * QUARTER / max(arc.length, QUARTER)
@@ -57,6 +62,27 @@ def try_symmetry(estimate: Estimate, progress: Progress) -> Estimate:
     symmetric = replace(estimate, moments=estimate.moments.of_symmetric_object())
     rival = _searched(symmetric, quarters, estimate.problem.seed, portion(progress, 0, 1, previews=False))
     return rival if rival.candidates[0].evidence > best.evidence - SYMMETRY_HANDICAP else estimate
+
+
+def try_equal_sides(estimate: Estimate, progress: Progress) -> Estimate:
+    """Take the object for a gear or a nut with a flaw if that explains the views better.
+
+    Its views also fit a curve that goes round once for each side, which wins the ordinary search.
+    """
+    problem, moments, first = estimate.problem, estimate.moments, estimate.candidates[0].angles
+    searched = moments.of_views(problem.searched)
+    if not (folds := likely_folds(searched)):
+        return estimate
+
+    def report() -> None:
+        progress(Update("Looking for equal sides", 0))
+
+    for count, flaw, starts in flaw_starts(searched, folds, point_response(problem.views), report):
+        folded = moments.of_folded_object(count, flaw)
+        rivals = polished(folded.of_views(problem.searched), [*starts, first], problem.ordered, report)
+        if rivals[0].evidence > estimate.candidates[0].evidence:
+            estimate = replace(estimate, moments=folded, candidates=rivals)
+    return estimate
 
 
 def fit_best(estimate: Estimate, progress: Progress) -> Estimate:
@@ -101,7 +127,13 @@ def refit_about_axis(estimate: Estimate, progress: Progress) -> Estimate:
     """Solve steady views again, without the noise that centring them adds."""
     problem, views, axis = estimate.problem, estimate.problem.views, estimate.axis
     steady = not estimate.jittery and estimate.solved.curve.residual[0] < STEADY_RESIDUAL
-    if axis is None or not steady or estimate.moments.symmetric or estimate.arc.length < SHORT:
+    if (
+        axis is None
+        or not steady
+        or estimate.moments.symmetric
+        or estimate.moments.folds
+        or estimate.arc.length < SHORT
+    ):
         return estimate
     radius = safe_reach(views.sinograms[0, some_views(problem.fitted)], axis, views.noise[0])
     if radius >= WIDEST_REACH * views.radius:
@@ -117,6 +149,7 @@ def refit_about_axis(estimate: Estimate, progress: Progress) -> Estimate:
 # Each with the share of the job that is done after it.
 STAGES: dict[Stage, float] = {
     find_starts: 0.45,
+    try_equal_sides: 0.5,
     try_symmetry: 0.55,
     fit_best: 0.65,
     restretch: 0.7,

@@ -81,7 +81,7 @@ def _examples(source: Any) -> list[Example]:
         )
     found = located(scan, None)
     sinogram, geometry = (
-        liveliest_row(scan.projections, found.bands)[found.usable],
+        liveliest_row(found.scan.projections, found.bands)[found.usable],
         found.geometry.of_views(found.usable),
     )
     radius = reach(sinogram, geometry.centre, quiet_noise(sinogram))

@@ -3,7 +3,6 @@
 from dataclasses import replace
 from typing import Any
 
-from ..alignment.locating import located
 from ..measures.rows import liveliest_row
 from ..model.limits import LONGEST_SIDE
 from ..model.scan import Scan
@@ -14,6 +13,7 @@ from ..runtime.checks import check_choice, check_count, check_range
 from ..runtime.devices import gpu_memory_errors
 from ..runtime.progress import Progress, portion, silent
 from ..runtime.slabs import streamed
+from .alignment import checked
 from .angles import checked_centre, with_angles
 from .guesses import new_notes, tell
 from .scans import Angles, prepare_scan
@@ -28,6 +28,7 @@ def reconstruct(
     size: int | None = None,
     sweeps: int | None = None,
     *,
+    align: bool | None = None,
     level: float | None = None,
     unharden: bool = True,
     angle_unit: str | None = None,
@@ -44,6 +45,8 @@ def reconstruct(
     binary: the object is of one material; gives its mask.
     size: defaults to the detector's width, or to the whole field where an axis near the edge has widened it.
     sweeps: SART's sweeps or the INR's steps; None suits the data.
+    align: None corrects known angles, drift and a leaning axis where the views clearly call for it, and raises
+        `DoubtfulAngles` if they contradict the angles. True always aligns; False believes the angles.
     level: the material's value per pixel, for ``binary``; None estimates it.
     unharden: undo beam hardening where the views' sums show it.
     angle_unit: "degrees" or "radians", where it is in doubt.
@@ -60,6 +63,7 @@ def reconstruct(
         centre,
         size,
         sweeps,
+        align=align,
         level=level,
         unharden=unharden,
         trusted=angles is not None,
@@ -80,6 +84,7 @@ def reconstruct_in_detail(
     size: int | None = None,
     sweeps: int | None = None,
     *,
+    align: bool | None = None,
     level: float | None = None,
     unharden: bool = True,
     trusted: bool = False,
@@ -99,8 +104,8 @@ def reconstruct_in_detail(
     centre = checked_centre(centre, scan)
     share = 0.5 if scan.angles is None else 0.0
     scan = with_angles(scan, trusted, centre, device, seed, portion(progress, 0, share, previews=False))
-    found = located(scan, centre, portion(progress, share, share))
-    means = found.bands
+    found = checked(scan, centre, align, portion(progress, share, share))
+    scan, means = found.scan, found.bands
     if len(found.usable) < scan.views:
         scan, means = scan.of_views(found.usable), means[:, found.usable]
     geometry = replace(found.geometry.of_views(found.usable), size=size or found.geometry.size)

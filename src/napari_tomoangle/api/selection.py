@@ -109,7 +109,7 @@ def subject_of(
         scan = with_angles(scan, trusted or angles is not None)
         found = located(scan, checked_centre(centre, scan))
         notes = new_notes(data, scan) + found.notes
-        sinogram = liveliest_row(scan.projections, found.bands)
-        subject = Subject(sinogram, replace(found.geometry, size=scan.width), found.usable)
+        sinogram = liveliest_row(found.scan.projections, found.bands)
+        subject = Subject(sinogram, replace(found.geometry, size=found.scan.width), found.usable)
     check_count("count", count, 2, min(MOST_CHOSEN, len(subject.usable)))
     return subject, notes

@@ -6,7 +6,9 @@ import numpy as np
 
 from .circle import full_turn
 from .geometry import Poses
-from .verdict import Verdict
+from .verdict import Trouble, Verdict
+
+UNKNOWN = 90.0  # the uncertainty of an angle of which nothing is known
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,9 +34,9 @@ class AngleDistributions:
 
 @dataclass(frozen=True, eq=False)
 class AngleFit:
-    """Angles inferred from projections, up to one rotation and one mirror of the whole object.
+    """Angles inferred from projections, up to one rotation and one mirror of the whole object; or a log's, refined.
 
-    angles: ``(view,)`` degrees in [0, 360), finite for every view; the first inlier is at 0.
+    angles: ``(view,)`` degrees, finite for every view. Inferred ones lie in [0, 360), with the first inlier at 0.
     uncertainty: ``(view,)`` degrees, like a standard deviation; the benchmarks say how well it is calibrated.
     inliers: ``(view,)`` bool; False for blank, saturated or foreign views.
     centre: the detector column of the rotation axis.
@@ -43,6 +45,8 @@ class AngleFit:
     notes: what was done to the data and assumed about it.
     distributions: the spread around each angle; see `spread`.
     pae_angles: ``(view,)`` the network's own estimate in the frame of ``angles``; NaN for views it did not see.
+    lifts: ``(view,)`` how many rows down the axis the object has moved. tilt: the axis's lean, clockwise, in degrees.
+        With a tilt, ``centre``, ``shifts`` and ``lifts`` are those of the frames turned upright about their middle.
     """
 
     angles: np.ndarray
@@ -54,6 +58,12 @@ class AngleFit:
     notes: tuple[str, ...] = ()
     distributions: AngleDistributions | None = field(default=None, repr=False)
     pae_angles: np.ndarray | None = field(default=None, repr=False)
+    lifts: np.ndarray = field(default_factory=lambda: np.zeros(0))
+    tilt: float = 0.0
+
+    def __post_init__(self) -> None:
+        if not len(self.lifts):
+            object.__setattr__(self, "lifts", np.zeros(len(self.angles)))
 
     @property
     def reliable(self) -> bool:
@@ -85,8 +95,32 @@ class AngleFit:
             uncertainty=self.uncertainty[views],
             inliers=self.inliers[views],
             shifts=self.shifts[views],
+            lifts=self.lifts[views],
             distributions=spread and spread.of_views(views),
             pae_angles=None if self.pae_angles is None else self.pae_angles[views],
+        )
+
+    def among(self, views: np.ndarray, angles: np.ndarray) -> "AngleFit":
+        """This fit of some ``views`` for all, of which the others are outliers at their ``angles``."""
+        if len(views) == len(angles):
+            return self
+
+        def filled(values: np.ndarray, others: np.ndarray | float) -> np.ndarray:
+            every = np.broadcast_to(others, len(angles)).astype(values.dtype)
+            every[views] = values
+            return every
+
+        return replace(
+            self,
+            angles=filled(self.angles, angles),
+            uncertainty=filled(self.uncertainty, UNKNOWN),
+            inliers=filled(self.inliers, False),
+            shifts=filled(self.shifts, 0),
+            lifts=filled(self.lifts, 0),
+            notes=(
+                *self.notes,
+                f"{len(angles) - len(views)} of {len(angles)} views are blank or saturated, and are left out.",
+            ),
         )
 
     def turned(self, degrees: float = 0.0, mirror: bool = False) -> "AngleFit":
@@ -109,6 +143,11 @@ class DoubtfulAngles(ValueError):
         self.fit = fit
 
     def __str__(self) -> str:
+        if self.fit.verdict.trouble is Trouble.WRONG_LOG:
+            return (
+                f"{self.fit.reason} Correct the angles, or leave them out (--infer) to have them inferred. "
+                "align=False (--no-align) believes them."
+            )
         return (
             f"The inferred angles are not reliable. {self.fit.reason} To go on with them all the same, "
             "give them explicitly: angles=infer_angles(data), --angles with the file from 'tomoangle angles', "

@@ -82,3 +82,8 @@ class Geometry:
 def diagonal(*sides: int) -> int:
     """The detector width that holds an image with these two sides at every angle."""
     return math.ceil(math.hypot(*sides))
+
+
+def is_horizontal(tilt: float) -> bool:
+    """Whether an axis that leans by so many degrees is nearer to the detector's rows than to its columns."""
+    return abs(tilt) > HALF_TURN / 4

@@ -27,6 +27,7 @@ class Trouble(Enum):
         "These are not parallel-beam projections of one rigid object, or the search failed. "
         "Check that the data is line integrals in (view, column) order, and that the sample neither deforms nor tilts."
     )
+    WRONG_LOG = "The views contradict the log of their angles. {cause}"
     NETWORK_ASTRAY = (
         "The network alone is about {degrees:.0f}° from the angles that make the views consistent. "
         "Use the joint method, or fine-tune the network on objects of this kind."
@@ -50,7 +51,7 @@ class Verdict:
         return cls(True, reason)
 
     @classmethod
-    def against(cls, trouble: Trouble, **figures: float) -> "Verdict":
+    def against(cls, trouble: Trouble, **figures: float | str) -> "Verdict":
         return cls(False, trouble.value.format(**figures), trouble)
 
     def __str__(self) -> str:

@@ -10,7 +10,7 @@ from functools import cached_property, lru_cache
 import numpy as np
 from scipy import fft
 
-from ...measures.statistics import SIGNIFICANT, some_views
+from ...measures.statistics import SIGNIFICANT, robust_std, some_views
 from ..conditioning import Conditioned
 
 HIGHEST_ORDER, MOST_MOMENTS = 56, 80  # more cost time with the cube of the order, and hardly sharpen the angles
@@ -23,6 +23,7 @@ BORROWED, LEAST_POWER = 0.3, 0.02  # the weight of neighbouring orders in a mome
 BROAD = 10  # the factor on a variance that makes it a loose bound
 FORBIDDEN, STRIPE_POWER = 1e-4, 1e-5  # shares of power left for sines under symmetry, and for constants in odd orders
 SPECTRUM_SLOPE, KNEE_PER_ORDER, LOWEST_KNEE, KNEE_STEEPNESS = 0.3, 0.65, 0.9, 8  # fitted to generated shapes and icons
+TUBE = 8  # noise variances that a centroid's noise adds to its view; a solid object's adds one or two
 CHUNK = 4096  # views that are worked on at once
 
 
@@ -33,7 +34,7 @@ class Moments:
     means, orders: ``(moment,)``.
     prior: ``(moment, term)`` the variance of each term of `curve.design`; 0 where it is forbidden.
     has_centroid: the first moment is the position of the centroid that the others were taken around.
-    symmetric: the prior is that of a mirror-symmetric object.
+    symmetric: the prior is that of a mirror-symmetric object. folds: or of one with so many equal sides, and a flaw.
     """
 
     values: np.ndarray
@@ -42,6 +43,7 @@ class Moments:
     prior: np.ndarray
     has_centroid: bool
     symmetric: bool = False
+    folds: int = 0
 
     def __len__(self) -> int:
         return len(self.values)
@@ -75,6 +77,18 @@ class Moments:
         prior[1:, 2::2] *= FORBIDDEN
         return replace(self, prior=prior, symmetric=True)
 
+    def of_folded_object(self, folds: int, flaw: np.ndarray | float = 0.0, mirror: bool = False) -> "Moments":
+        """Under the prior of an object with so many equal sides, and ``(moment,)`` the power of what breaks them."""
+        terms = np.arange(self.prior.shape[1])
+        kept = (self.harmonics % folds == 0) & ~(mirror & (terms % 2 == 0))
+        turning = self.prior[:, 1:] / self.prior[:, 1:].sum(1, keepdims=True)
+        symmetric = turning * kept[:, 1:]
+        share = np.clip(flaw / self.power, FORBIDDEN, 1)[:, None]
+        shares = (1 - share) * symmetric / symmetric.sum(1, keepdims=True).clip(1e-30) + share * turning
+        prior, first = self.prior.copy(), int(self.has_centroid)
+        prior[first:, 1:] = (2 * self.power[:, None] * shares)[first:]
+        return replace(self, prior=prior, folds=folds)
+
     def leading(self, count: int, centroid: bool = True) -> "Moments":
         """The ``count`` lowest orders among those that carry signal."""
         first = int(self.has_centroid and not centroid)
@@ -88,7 +102,13 @@ class Moments:
         values = np.ascontiguousarray(self.values[:, chosen])
         centroid = self.has_centroid and chosen[0] == 0
         return Moments(
-            values, self.means[chosen], self.orders[chosen], self.prior[chosen, :terms], centroid, self.symmetric
+            values,
+            self.means[chosen],
+            self.orders[chosen],
+            self.prior[chosen, :terms],
+            centroid,
+            self.symmetric,
+            self.folds,
         )
 
     def with_mirrors(self, axis: float | None = None) -> np.ndarray:
@@ -145,10 +165,37 @@ def around_centroids(views: Conditioned, centre: float | None) -> Moments:
 
     Views centred on their centroids are the sinogram of the object moved onto the axis.
     """
-    values, orders = _coefficients(views, views.centroids, views.radius)
+    values, orders = _coefficients(views, views.centroids + _off_the_tube(views), views.radius)
     position = (views.centroids - (centre or 0.0)) / views.centroid_noise
     values = np.column_stack([position, values[:, 1:]])  # order 1 is zero about the centroid
     return _with_prior(values, orders, views.usable, has_centroid=True, free_axis=centre is None)
+
+
+def _mean_profile(views: Conditioned) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The centred views' coefficients, their basis, and the coefficients of their usual profile's slope."""
+    centred = expand(views.sinograms[0], views.centroids, views.radius)
+    basis = _polynomials(2 * int(np.ceil(views.radius)) + 1, centred.shape[1] - 1)
+    mean = np.median(some_views(centred[views.usable]), 0) * (np.arange(centred.shape[1]) % 2 == 0)
+    return centred, basis, np.gradient(basis @ mean) @ basis
+
+
+def point_response(views: Conditioned) -> np.ndarray:
+    """``(place, order)`` what a point of unit mass adds to a centred view, from one end of the radius to the other."""
+    centred, basis, slope = _mean_profile(views)
+    mass = np.median(centred[views.usable, 0]) * np.sqrt(len(basis))
+    return basis + np.outer(np.arange(len(basis)) - len(basis) // 2, slope / mass)  # it moves the centroid too
+
+
+def _off_the_tube(views: Conditioned) -> np.ndarray | float:
+    """How far each centroid is from the middle of a tube that holds the object; 0 if there is none.
+
+    The centroid's noise would make the tube's sharp walls jitter by more than what lies within them changes.
+    """
+    centred, _, slope = _mean_profile(views)
+    if slope @ slope * (views.centroid_noise / views.noise[0]) ** 2 < TUBE:
+        return 0.0
+    offsets = -(centred @ slope) / (slope @ slope)
+    return offsets if robust_std(offsets[views.usable]) < SIGNIFICANT * views.centroid_noise else 0.0
 
 
 def around_axis(views: Conditioned, centre: float, radius: float) -> Moments:

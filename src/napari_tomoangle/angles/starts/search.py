@@ -1,6 +1,6 @@
 """The global search: many cheap starts, of which the best few are converged and compared."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import numpy as np
@@ -66,20 +66,6 @@ def search(
     def rejoin(start: Candidate) -> Candidate:
         return settle(np.rad2deg(rejoined(coarse, fine, np.deg2rad(start.angles), report)))
 
-    def polish(start: Candidate) -> Candidate:
-        report()
-        points = Points.of_views(fine, np.deg2rad(start.angles))
-        return Candidate.of(
-            converge(
-                fine,
-                points,
-                POLISHING_ROUNDS,
-                DEGREE_BINS if fine.sharp else POLISHING_BINS,
-                start.angles if ordered else None,
-            ),
-            ordered,
-        )
-
     settled: list[Candidate] = []
     for attempt in range(ATTEMPTS):
         fraction, seeds = SEARCH_SHARE * (1 - ATTEMPTS**-attempt), [seed, attempt]
@@ -99,5 +85,20 @@ def search(
         if settled[0].misfit < FAIR_FIT or again:
             break
     fraction = SEARCH_SHARE
-    polished = thread_map(polish, settled + (ramp_starts(middle, report) if ordered else []))
-    return sorted(polished, key=lambda candidate: -candidate.evidence)
+    settled += ramp_starts(middle, report) if ordered else []
+    return polished(moments, [candidate.angles for candidate in settled], ordered, report)
+
+
+def polished(
+    moments: Moments, starts: Sequence[np.ndarray], ordered: bool, report: Callable[[], None] = lambda: None
+) -> list[Candidate]:
+    """Converged from these angles in degrees, best first."""
+    fine = moments.leading(MOMENT_COUNTS[-1])
+    bins = DEGREE_BINS if fine.sharp else POLISHING_BINS
+
+    def polish(angles: np.ndarray) -> Candidate:
+        report()
+        points = Points.of_views(fine, np.deg2rad(angles))
+        return Candidate.of(converge(fine, points, POLISHING_ROUNDS, bins, angles if ordered else None), ordered)
+
+    return sorted(thread_map(polish, starts), key=lambda candidate: -candidate.evidence)

@@ -1,0 +1,106 @@
+"""From rough angles to the whole motion."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ..measures.statistics import some_views
+from ..runtime.progress import Progress, Update, portion, silent
+from ..runtime.threads import thread_map
+from .drift import from_centroids, from_neighbours, lean, lifts_from_sums
+from .frames import Frames
+from .matching import Match, matched
+from .motion import Leeway, Motion
+from .refining import MOST_BANDS, best_lean, refinements, sizes
+from .straightening import upright
+
+GLANCE = 32  # pixels across the field, at which starts and rivals are compared
+GLANCE_VIEWS, GLANCE_BANDS, GLANCE_ROUNDS = 72, 6, 10
+LOG_LEEWAY, COARSE_LEEWAY = 2.0, 0.5  # degrees; coarse images bend the angles, so there they stay near the log
+DRIFT_LEEWAY = 0.1  # of the detector's width
+SETTLING, SETTLING_ROUNDS, SETTLED = (
+    6,
+    25,
+    0.02,
+)  # matches at a glance, until the drift changes by so many of its pixels
+LEAN_STEPS = (2.0, 1.0, 1.0)  # degrees
+
+
+@dataclass(frozen=True, eq=False)
+class Alignment:
+    """frames: upright. turn: the tilt's part that this took, 0 or ±90°. axis: its column, if it is given."""
+
+    frames: Frames
+    turn: float
+    tilt: float
+    axis: float | None
+
+    @classmethod
+    def of(cls, projections: Any, axis: float | None = None) -> "Alignment":
+        frames = Frames.of(projections)
+        tilt = lean(frames) if frames.is_stack else 0.0
+        turned, rest = upright(projections, tilt)
+        if turned is projections:
+            return cls(frames, 0.0, tilt, axis)
+        return cls(Frames.of(turned), tilt + rest, rest, axis)
+
+    @cached_property
+    def lifts(self) -> np.ndarray:
+        """As far as the row sums tell them."""
+        return lifts_from_sums(self.frames, self.tilt) if self.frames.is_stack else np.zeros(len(self.frames.pixels))
+
+    def whole_tilt(self, lean: float) -> float:
+        """For this lean of the upright frames: in the frames as they were given, within ±90°."""
+        tilt = self.turn - lean if self.turn else lean
+        return tilt if abs(tilt) <= 90 else tilt - 2 * self.turn
+
+    def leeway(self, log: np.ndarray, angles: float = LOG_LEEWAY) -> Leeway:
+        drift = DRIFT_LEEWAY * self.frames.width
+        return Leeway(log, angles, drift, drift * self.frames.is_stack, centre=True)
+
+    def glance(self, motion: Motion, leeway: Leeway | None = None, size: int = GLANCE) -> Match:
+        """A quick match of some views, to compare motions by. Without ``leeway`` nothing moves."""
+        views = some_views(np.arange(len(motion.angles)), GLANCE_VIEWS)
+        frames, some = self.frames.of_views(views), motion.of_views(views)
+        radius, log = frames.radius(some), some.angles
+        leeway, rounds = (Leeway(log), 0) if leeway is None else (replace(leeway, log=log), GLANCE_ROUNDS)
+        return matched(frames, some, leeway, radius, self._size(radius, size), GLANCE_BANDS, rounds)
+
+    def start(self, log: np.ndarray, centre: float | None = None) -> tuple[Motion, Match]:
+        """The best of the first guesses, and its `glance`. ``centre`` is the axis, were the scan steady."""
+        frames, middle = self.frames, (self.frames.width - 1) / 2
+        steady = Motion.steady(log, next(column for column in (self.axis, centre, middle) if column is not None))
+        leaning = replace(steady, lifts=self.lifts, tilt=self.tilt)
+        if frames.whole:
+            guesses = [from_centroids(frames, leaning).centred(frames.width, self.axis)]
+        else:
+            chained = from_neighbours(frames, leaning).centred(frames.width, steady.centre)
+            guesses = [leaning, chained, *[replace(chained, lifts=self.lifts)] * bool(self.lifts.any())]
+        glances = thread_map(lambda guess: self.glance(guess, self.leeway(log, COARSE_LEEWAY)), guesses)
+        return min(zip(guesses, glances, strict=True), key=lambda pair: pair[1].misfit)
+
+    def matches(self, motion: Motion, leeway: Leeway, coarsest: int, progress: Progress = silent) -> Iterator[Match]:
+        """Ever finer ones, from ``coarsest`` pixels across the field."""
+        frames, radius = self.frames.within(motion), self.frames.radius(motion)
+        size, coarse = self._size(radius, GLANCE), replace(leeway, angles=min(leeway.angles, COARSE_LEEWAY))
+        for _ in range(SETTLING * bool(leeway.shifts or leeway.lifts)):
+            progress(Update("Finding the drift", 0))
+            before, match = motion, matched(frames, motion, coarse, radius, size, MOST_BANDS, SETTLING_ROUNDS)
+            motion = replace(match.motion, angles=before.angles)
+            if np.hypot(motion.shifts - before.shifts, motion.lifts - before.lifts).mean() < SETTLED * match.pitch:
+                break
+        for step in LEAN_STEPS * frames.is_stack:
+            progress(Update("Finding the axis's lean", 0.1))
+            before, motion = motion, best_lean(frames, motion, leeway, radius, size, step)
+            if abs(motion.tilt - before.tilt) < step / 4:
+                break
+        levels = sizes(frames, radius, self._size(radius, coarsest))
+        yield from refinements(frames.within(motion), motion, leeway, radius, levels, portion(progress, 0.2, 1))
+
+    def _size(self, radius: float, across: int) -> int:
+        """Of an image with so many pixels ``across`` its part in the field, unless the detector has fewer."""
+        field = min(2 * radius, self.frames.width)
+        return max(8, round(min(across, field / self.frames.pitch) * 2 * radius / field))

@@ -1,0 +1,152 @@
+"""A scan small enough to keep in memory, and the bands of rows that matching works on."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ..measures.noise import quiet_noise
+from ..measures.rows import LIVELY, liveliness, thinned
+from ..measures.statistics import SIGNIFICANT, quantile, some_views
+from ..measures.support import TRUNCATED, blank_views, truncation
+from ..model.geometry import Geometry
+from ..model.resampling import resample
+from ..reconstruction.support import edge_distances, outer_radius
+from .motion import Motion
+from .straightening import straightened
+
+MOST_ROWS, MOST_COLUMNS, MOST_PIXELS = 128, 1024, 2**26
+FEWEST_ROWS = 8  # to see lifts and a lean in
+ROOM = 2.0  # times the field: as much of a slab as a view at 60° crosses
+MORE_LEAN = 2  # degrees
+MARGIN = 1.08  # object radii
+OVERLAP, THINNEST = (
+    2.5,
+    0.6,
+)  # the bands' spacing in standard deviations of their windows; and the least of those, in rows
+
+
+@dataclass(frozen=True, eq=False)
+class Frames:
+    """pixels: ``(view, row, column)``, each the mean of ``height`` rows and ``pitch`` columns of the detector.
+
+    Their middle is that of the detector, which has ``width`` columns. Their sum is positive, and they are at most 1.
+    margins: the detector's rows, and its columns, that some views lose at each edge.
+    """
+
+    pixels: np.ndarray
+    height: float
+    pitch: float
+    width: int
+    margins: tuple[float, float] = (0.0, 0.0)
+
+    @classmethod
+    def of(cls, projections: Any) -> "Frames":
+        """From a sinogram or a stack, which is read once."""
+        stack = projections if projections.ndim == 3 else projections[:, None]
+        views, count, width = stack.shape
+        pitch = _factor(width, MOST_COLUMNS)
+        height = _factor(count, int(np.clip(MOST_PIXELS * pitch // (views * width), 2 * FEWEST_ROWS, MOST_ROWS)))
+        for axis, factor in ((1, height), (2, pitch)):
+            spare = stack.shape[axis] % factor // 2
+            ends = (spare + offset for offset in range(factor))
+            cuts = [slice(first, first + stack.shape[axis] - 2 * spare - factor + 1, factor) for first in ends]
+            stack = sum(stack[(slice(None),) * axis + (cut,)] for cut in cuts)
+        pixels = np.asarray(stack, np.float32)
+        sample = some_views(pixels, 32)
+        pixels *= np.copysign(1 / (np.abs(sample).max() or 1), sample.sum())
+        return cls(pixels, height, pitch, width)
+
+    @property
+    def is_stack(self) -> bool:
+        return self.pixels.shape[1] >= FEWEST_ROWS
+
+    @property
+    def tall(self) -> float:
+        """The detector's rows."""
+        return self.pixels.shape[1] * self.height
+
+    @cached_property
+    def sinogram(self) -> np.ndarray:
+        """The mean row."""
+        return self.pixels.mean(1)
+
+    @cached_property
+    def shown(self) -> np.ndarray:
+        """The views that are neither blank nor saturated."""
+        return np.flatnonzero(~blank_views(self.sinogram[None]))
+
+    @cached_property
+    def noise(self) -> float:
+        """Of the `sinogram`."""
+        return quiet_noise(self.sinogram)
+
+    @cached_property
+    def whole(self) -> bool:
+        """Whether the object stays within the detector's columns."""
+        return truncation(self.sinogram, self.noise) <= TRUNCATED
+
+    @cached_property
+    def positive(self) -> bool:
+        """Whether the image can be taken for non-negative."""
+        views = some_views(self.sinogram, 64)
+        return self.whole and quantile(views, 0.01) > -SIGNIFICANT * self.noise - TRUNCATED * views.max()
+
+    def of_views(self, views: np.ndarray) -> "Frames":
+        return replace(self, pixels=self.pixels[views])
+
+    def within(self, motion: Motion) -> "Frames":
+        """Without what this motion, or a little more lean, takes off the frame."""
+        slope = np.deg2rad(abs(motion.tilt) + MORE_LEAN) * self.is_stack
+        return replace(self, margins=(np.abs(motion.lifts).max() + slope * self.width / 2, slope * self.tall / 2))
+
+    @property
+    def columns(self) -> tuple[float, float]:
+        """The detector's edges, within the margin unless there is only air beyond it."""
+        margin = 0 if self.whole else min(self.margins[1], self.width / 8)
+        return margin - 0.5, self.width - 0.5 - margin
+
+    @cached_property
+    def rows(self) -> np.ndarray:
+        """From the first row that changes as the object turns to the last, within the margin."""
+        rows = np.arange(self.pixels.shape[1])
+        kept = rows[np.minimum(rows, rows[::-1]) >= min(self.margins[0] / self.height, len(rows) // 4)]
+        change = liveliness(thinned(self.pixels.swapaxes(0, 1))[kept])
+        first, last = kept[change >= LIVELY**2 * change.max()][[0, -1]]
+        return np.arange(first, last + 1)
+
+    def column(self, detector: Any) -> Any:
+        """The place among these columns of one of the detector's."""
+        return (detector - (self.width - 1) / 2) / self.pitch + (self.pixels.shape[2] - 1) / 2
+
+    def radius(self, motion: Motion) -> float:
+        """How far from the axis the image must reach, in the detector's pixels."""
+        views, width = some_views(np.arange(len(self.pixels)), 96), self.pixels.shape[2]
+        steadied = resample(
+            self.sinogram[views], width, (width - 1) / 2 + self.whole * motion.shifts[views] / self.pitch, width
+        )
+        geometry = Geometry.steady(motion.angles[views], width, width, self.column(motion.centre))
+        field = edge_distances(geometry).max()
+        return self.pitch * (MARGIN * min(outer_radius(geometry, steadied, self.noise), ROOM * field) + 2)
+
+    def straight(self, motion: Motion) -> np.ndarray:
+        return straightened(self.pixels, motion.lifts / self.height, motion.tilt, self.height / self.pitch)
+
+    def bands(self, motion: Motion, count: int) -> tuple[np.ndarray, np.ndarray]:
+        """``(band, view, column)`` soft means across the `rows`, and their slopes per row of the detector."""
+        rows, count = self.rows, min(count, len(self.rows))
+        spacing = len(rows) / count
+        places, spread = rows[0] - 0.5 + spacing * (np.arange(count) + 0.5), max(spacing / OVERLAP, THINNEST)
+        distances = (np.arange(self.pixels.shape[1]) - places[:, None]) / spread
+        windows = np.exp(-0.5 * np.minimum(distances**2, 50))
+        windows /= windows.sum(1, keepdims=True)
+        slopes = windows * (distances - (windows * distances).sum(1, keepdims=True)) / (spread * self.height)
+        both = (np.vstack([windows, slopes]).astype(np.float32) @ self.straight(motion)).swapaxes(0, 1)
+        return both[:count], both[count:]
+
+
+def _factor(length: int, most: int) -> int:
+    """By which to bin so many pixels down to ``most``, with as many left over at one end as at the other."""
+    factor = -(-length // most)
+    return factor + length % factor % 2 * next((extra for extra in range(3) if length % (factor + extra) % 2 == 0), 0)

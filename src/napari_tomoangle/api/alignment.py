@@ -1,0 +1,94 @@
+"""Refining known angles, and the policy on when to."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from ..alignment.locating import Located, located
+from ..model.fit import AngleFit, DoubtfulAngles
+from ..model.scan import Scan
+from ..model.verdict import Trouble
+from ..preparation.hardening import hardening_in
+from ..runtime.progress import Progress, portion, silent
+from .angles import checked_centre
+from .scans import Angles, prepare_scan
+
+FEWEST_VIEWS = 12  # fewer fit an image whatever their angles and shifts
+
+
+def align(
+    data: Any,
+    angles: Angles = None,
+    centre: float | None = None,
+    *,
+    angle_unit: str | None = None,
+    progress: Progress = silent,
+) -> AngleFit:
+    """Refine rough angles, in their own frame, and find the axis, its lean and each view's drift.
+
+    angles: degrees, an `AngleFit` or an angle file; None takes the scan's own. If the views contradict them, the
+        verdict is red and names the likely cause, and the fit holds the angles that do explain the views.
+    centre, angle_unit, progress: as for `reconstruct`.
+    """
+    scan = prepare_scan(data, angles, angle_unit=angle_unit)
+    if scan.angles is None:
+        raise ValueError(
+            "Aligning starts from rough angles. Give angles= (--angles), or use infer_angles (tomoangle angles)."
+        )
+    centre = checked_centre(centre, scan)
+    fit = _fit(scan, _as_logged(scan, centre, progress), centre, True, progress)
+    assert fit is not None
+    return replace(fit, notes=scan.notes + fit.notes)
+
+
+def checked(scan: Scan, centre: float | None, align: bool | None, progress: Progress = silent) -> Located:
+    """Where the views of a scan with angles lie: aligned if ``align``, or if it is None and they clearly need it."""
+    if align is False or (align is None and scan.fit is not None):
+        return located(scan, centre, progress)
+    found = _as_logged(scan, centre, progress)
+    if (fit := _fit(scan, found, centre, bool(align), progress)) is None:
+        return found
+    if fit.verdict.trouble is Trouble.WRONG_LOG:
+        raise DoubtfulAngles(fit)
+    found = located(scan.with_fit(fit), None)
+    doubt = [] if fit.reliable else [str(fit.verdict)]
+    return replace(
+        found, notes=("The views were aligned; align=False (--no-align) believes the log.", *fit.notes, *doubt)
+    )
+
+
+def _as_logged(scan: Scan, centre: float | None, progress: Progress) -> Located:
+    if scan.fit is not None:  # only its angles and its outliers count
+        zeros = np.zeros(scan.views)
+        scan = scan.with_fit(replace(scan.fit, shifts=zeros, lifts=zeros, tilt=0.0))
+    return located(scan, centre, portion(progress, 0, 0))
+
+
+def _fit(scan: Scan, found: Located, centre: float | None, needed: bool, progress: Progress) -> AngleFit | None:
+    from ..alignment.screening import looks_steady
+
+    usable, geometry = found.usable, found.geometry
+    log, projections = geometry.angles[usable], scan.projections
+    if len(usable) < FEWEST_VIEWS:
+        if needed:
+            raise ValueError(f"Too few views: aligning takes at least {FEWEST_VIEWS}, and there are {len(usable)}.")
+        return None
+    height = projections.shape[1] / len(found.bands) if projections.ndim == 3 else 1
+    if not needed and looks_steady(found.bands[:, usable], log, geometry.centre, height):
+        return None
+
+    from ..alignment.aligning import Alignment
+    from ..angles.inference import angles_from_nothing
+    from ..angles.logged import from_log
+
+    if (hardening := hardening_in(projections, found.bands)) is not None:
+        projections = hardening(projections)
+    with threadpool_limits(1, "blas"):
+        projections = projections if len(usable) == scan.views else projections[usable]
+        alignment = Alignment.of(projections, centre)
+        steady = None if alignment.turn else geometry.centre
+        fit = from_log(alignment, log, steady, partial(angles_from_nothing, projections), progress, needed)
+    return fit and fit.among(usable, geometry.angles)

@@ -1,0 +1,41 @@
+"""Limited-memory BFGS (Nocedal, Math. Comp. 35, 773, 1980). SciPy's takes neither float32 nor a preconditioner."""
+
+from collections import deque
+from collections.abc import Callable
+
+import numpy as np
+
+MEMORY = 10
+STEPS = 0.3 ** np.arange(6)  # tried in turn
+
+Objective = Callable[[np.ndarray], tuple[float, np.ndarray]]
+
+
+def minimised(
+    objective: Objective, point: np.ndarray, precondition: Callable[[np.ndarray], np.ndarray], rounds: int
+) -> np.ndarray:
+    """``objective`` gives the value and the gradient; ``precondition`` applies a guess at the inverse Hessian."""
+    value, gradient = objective(point)
+    pairs: deque[tuple[np.ndarray, np.ndarray, np.float32]] = deque(maxlen=MEMORY)
+    scale = np.float32(STEPS[1])
+    for _ in range(rounds):
+        direction, shares = gradient.copy(), []
+        for move, change, curvature in reversed(pairs):
+            shares.append(move @ direction / curvature)
+            direction -= shares[-1] * change
+        direction = scale * precondition(direction)
+        for move, change, curvature in pairs:
+            direction += (shares.pop() - change @ direction / curvature) * move
+        for step in STEPS:
+            move = np.float32(-step) * direction
+            lower, slope = objective(point + move)
+            if lower < value:
+                break
+        else:
+            break
+        change = slope - gradient
+        if (curvature := move @ change) > 0:
+            pairs.append((move, change, curvature))
+            scale = curvature / (change @ precondition(change))
+        point, value, gradient = point + move, lower, slope
+    return point
