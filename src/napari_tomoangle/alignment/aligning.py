@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ import numpy as np
 from ..measures.statistics import some_views
 from ..runtime.progress import Progress, Update, portion, silent
 from ..runtime.threads import thread_map
+from .axis import estimate_centre
 from .drift import from_centroids, from_neighbours, lean, lifts_from_sums
 from .frames import Frames
 from .matching import Match, matched
@@ -26,16 +26,21 @@ SETTLING, SETTLING_ROUNDS, SETTLED = (
     25,
     0.02,
 )  # matches at a glance, until the drift changes by so many of its pixels
+CLEARLY_BETTER = 0.6  # of another motion's misfit
 LEAN_STEPS = (2.0, 1.0, 1.0)  # degrees
 
 
 @dataclass(frozen=True, eq=False)
 class Alignment:
-    """frames: upright. turn: the tilt's part that this took, 0 or ±90°. axis: its column, if it is given."""
+    """frames: upright. turn: the tilt's part that this took, 0 or ±90°.
+
+    tilt, lifts: of the upright frames, as far as the row sums tell them. axis: its column, if it is given.
+    """
 
     frames: Frames
     turn: float
     tilt: float
+    lifts: np.ndarray
     axis: float | None
 
     @classmethod
@@ -43,14 +48,12 @@ class Alignment:
         frames = Frames.of(projections)
         tilt = lean(frames) if frames.is_stack else 0.0
         turned, rest = upright(projections, tilt)
-        if turned is projections:
-            return cls(frames, 0.0, tilt, axis)
-        return cls(Frames.of(turned), tilt + rest, rest, axis)
+        frames, turn = (frames, 0.0) if turned is projections else (Frames.of(turned), tilt + rest)
+        lifts = lifts_from_sums(frames, rest) if frames.is_stack else np.zeros(len(frames.pixels))
+        return cls(frames, turn, rest, lifts, axis)
 
-    @cached_property
-    def lifts(self) -> np.ndarray:
-        """As far as the row sums tell them."""
-        return lifts_from_sums(self.frames, self.tilt) if self.frames.is_stack else np.zeros(len(self.frames.pixels))
+    def of_views(self, views: np.ndarray, axis: float | None) -> "Alignment":
+        return replace(self, frames=self.frames.of_views(views), lifts=self.lifts[views], axis=axis)
 
     def whole_tilt(self, lean: float) -> float:
         """For this lean of the upright frames: in the frames as they were given, within ±90°."""
@@ -59,26 +62,30 @@ class Alignment:
 
     def leeway(self, log: np.ndarray, angles: float = LOG_LEEWAY) -> Leeway:
         drift = DRIFT_LEEWAY * self.frames.width
-        return Leeway(log, angles, drift, drift * self.frames.is_stack, centre=True)
+        return Leeway(log, angles, drift, drift * self.frames.is_stack, centre=True, learned=True)
 
-    def glance(self, motion: Motion, leeway: Leeway | None = None, size: int = GLANCE) -> Match:
+    def glance(
+        self, motion: Motion, leeway: Leeway | None = None, size: int = GLANCE, rounds: int = GLANCE_ROUNDS
+    ) -> Match:
         """A quick match of some views, to compare motions by. Without ``leeway`` nothing moves."""
         views = some_views(np.arange(len(motion.angles)), GLANCE_VIEWS)
         frames, some = self.frames.of_views(views), motion.of_views(views)
         radius, log = frames.radius(some), some.angles
-        leeway, rounds = (Leeway(log), 0) if leeway is None else (replace(leeway, log=log), GLANCE_ROUNDS)
+        leeway, rounds = (Leeway(log), 0) if leeway is None else (replace(leeway, log=log), rounds)
         return matched(frames, some, leeway, radius, self._size(radius, size), GLANCE_BANDS, rounds)
 
     def start(self, log: np.ndarray, centre: float | None = None) -> tuple[Motion, Match]:
         """The best of the first guesses, and its `glance`. ``centre`` is the axis, were the scan steady."""
-        frames, middle = self.frames, (self.frames.width - 1) / 2
-        steady = Motion.steady(log, next(column for column in (self.axis, centre, middle) if column is not None))
-        leaning = replace(steady, lifts=self.lifts, tilt=self.tilt)
-        if frames.whole:
-            guesses = [from_centroids(frames, leaning).centred(frames.width, self.axis)]
-        else:
-            chained = from_neighbours(frames, leaning).centred(frames.width, steady.centre)
-            guesses = [leaning, chained, *[replace(chained, lifts=self.lifts)] * bool(self.lifts.any())]
+        frames, centre = self.frames, centre if self.axis is None else self.axis
+        if centre is None and not frames.whole and (column := estimate_centre(frames.sinogram[None], log)) is not None:
+            centre = (column - frames.column(0)) * frames.pitch
+        leaning = Motion(
+            log, 0 * self.lifts, self.lifts, (frames.width - 1) / 2 if centre is None else centre, self.tilt
+        )
+        guesses = [from_centroids(frames, leaning).centred(frames.width, self.axis)]
+        if not frames.whole:
+            chained = from_neighbours(frames, leaning).centred(frames.width, leaning.centre)
+            guesses += [leaning, chained, *[replace(chained, lifts=self.lifts)] * bool(self.lifts.any())]
         glances = thread_map(lambda guess: self.glance(guess, self.leeway(log, COARSE_LEEWAY)), guesses)
         return min(zip(guesses, glances, strict=True), key=lambda pair: pair[1].misfit)
 
@@ -98,6 +105,7 @@ class Alignment:
             if abs(motion.tilt - before.tilt) < step / 4:
                 break
         levels = sizes(frames, radius, self._size(radius, coarsest))
+        levels *= 1 + (leeway.learned and len(levels) == 1)  # the first sets the prior for the second
         yield from refinements(frames.within(motion), motion, leeway, radius, levels, portion(progress, 0.2, 1))
 
     def _size(self, radius: float, across: int) -> int:

@@ -5,6 +5,7 @@ move together. The residuals are ramp-filtered, which makes the image's part wel
 from the low frequencies, where hardening, scatter and truncation lie.
 """
 
+from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -14,7 +15,7 @@ from scipy import fft, ndimage
 from ..measures.noise import quiet_noise
 from ..model.circle import HALF_TURN, Arc, folded, full_turn
 from ..model.resampling import resample, resized
-from ..runtime.minimising import minimised
+from ..runtime.minimising import descent
 from ..runtime.threads import core_count, thread_map
 from .frames import Frames
 from .image_prior import add_prior
@@ -26,15 +27,13 @@ BLUR = 0.8  # pixels; the views get the blur of the projector and the splines, a
 KNEE = 0.1  # cycles per pixel, above which the ramp is flat
 EXTERIOR = 6  # half waves across the detector: what lies far outside the field hardly shows in more
 OVERFIT = 3  # how much a view's errors exceed what its residuals suggest, since the image has followed it
-WARPS, WARP_PRIOR = (
-    4,
-    10,
-)  # the smoothest warps, and how much more they cling to the log: the model's flaws pull on them
+WARPS = 4  # the smoothest, which have a prior of their own
 CROWDING = 3  # degrees within which views share their weight
 LEAST_NOISE = 0.005  # of the image's bright values: no model is better
 ROUNDING, NEGATIVE = 0.3, 2.0  # of the image's noise; of the data's weight
 FIRST_ROUNDS, WARM_ROUNDS = 16, 6  # on the image alone: from nothing, and from a coarser one
 DAMPING = 0.05  # of the usual view's curvature, for views that hardly change
+RECENT, SETTLED = 15, 0.01  # rounds, and the pixels that the views must move in them for more to be worth it
 ANGLE, SHIFT, LIFT = range(3)
 CENTRE, FAN = range(2)
 PIXELS_PER_THREAD = 20_000
@@ -180,9 +179,8 @@ class _Level:
             value, gradient, _ = self.cost(pixels.reshape(shape), *self.still)
             return value, gradient.ravel()
 
-        images = minimised(objective, images, self.smoothed, FIRST_ROUNDS if coarser is None else WARM_ROUNDS).reshape(
-            shape
-        )
+        rounds = FIRST_ROUNDS if coarser is None else WARM_ROUNDS
+        images = deque(descent(objective, images, self.smoothed, rounds), 1).pop().reshape(shape)
         # With random signs, the residuals back-project to noise like that in the images.
         dense, signs = self.rays.dense(images), np.random.default_rng(0).choice(np.float32([-1, 1]), self.weights.shape)
         back = np.zeros_like(dense)
@@ -212,6 +210,7 @@ class _Level:
         damping = DAMPING * diagonal[:, :3].mean(0) + stiffness + 1e-12
         inverses = np.linalg.inv(curvatures[:, :3, :3] * np.outer(free, free) + np.diag(damping)) * np.outer(free, free)
         common_gains = np.array([leeway.centre, leeway.fan]) / diagonal[:, 3:].sum(0).clip(1e-12)
+        clinging = stiffness[ANGLE] * (leeway.angles / leeway.warps) ** 2
         departures, pixels = leeway.departures(self.motion), images.size
         held, warps = _held_moves(self.motion.angles, leeway), _warps(leeway.log)
 
@@ -222,7 +221,7 @@ class _Level:
             value, gradient, pulls = self.cost(*parts(point))
             moved = departures + parts(point)[1]
             restoring = stiffness * moved
-            restoring[:, ANGLE] += WARP_PRIOR * warps @ (restoring[:, ANGLE] @ warps)
+            restoring[:, ANGLE] += clinging * warps @ (moved[:, ANGLE] @ warps)
             each = (pulls[:, :3] + restoring).ravel()
             slope = np.concatenate([gradient.ravel(), each, pulls[:, 3:].sum(0)], dtype=np.float32)
             return value + 0.5 * float((restoring * moved).sum()), slope
@@ -235,7 +234,16 @@ class _Level:
             )
 
         start = np.concatenate([images.ravel(), *map(np.ravel, self.still)])
-        return parts(minimised(objective, start, precondition, rounds))
+        recent: deque[np.ndarray] = deque(maxlen=RECENT)
+        for point in descent(objective, start, precondition, rounds):
+            recent.append(parts(point)[1] * [np.deg2rad(self.radius), 1, 1])
+            if (
+                len(recent) == RECENT
+                and (recent[-1] - recent[0]).std(0).max() < SETTLED * self.pitch
+                and not leeway.fan
+            ):
+                break
+        return parts(point)
 
     def finish(self, images: np.ndarray, each: np.ndarray, common: np.ndarray, leeway: Leeway) -> Match:
         """One last step for each view, with each frequency trusted as far as its residuals allow."""

@@ -64,6 +64,8 @@ class Leeway:
     """The prior: standard deviations of the angles about ``log``, and of the shifts and lifts about 0. 0 holds them.
 
     centre, fan: whether they may move. scale: whether the arc as a whole may stretch.
+    learned: whether the deviations are only a first guess, which the data is to correct.
+    warps: degrees, a further prior on the smoothest moves of the angles, which the model's flaws pull on.
     """
 
     log: np.ndarray
@@ -73,6 +75,8 @@ class Leeway:
     centre: bool = False
     fan: bool = False
     scale: bool = True
+    learned: bool = False
+    warps: float = 0.7
 
     @property
     def of_each_view(self) -> np.ndarray:

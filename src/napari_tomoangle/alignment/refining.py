@@ -13,9 +13,9 @@ from .matching import Match, matched
 from .motion import Leeway, Motion
 
 FINEST = 512  # pixels across the image
-MOST_BANDS, FEWEST_BANDS = 12, 3
-BUDGET = 2.5e7  # bands × size³, beyond which there are fewer bands
-ROUNDS = (32, 128, 512), (40, 70, 25)  # by the size
+MOST_BANDS, FEWEST_BANDS = 12, 4
+BUDGET = 1.2e7  # bands × size³, beyond which there are fewer bands
+ROUNDS = (32, 128, 300), (50, 110, 25)  # at most, by the size
 LIFTED_BANDS = 6  # fewer are too thick to place a view along the axis
 TRIAL_VIEWS, TRIAL_ROUNDS = 64, 15
 FARTHEST_LEAN, FLAT = 2, 0.05  # steps that the parabola is followed for; a relative bend that is chance
@@ -27,13 +27,13 @@ def sizes(frames: Frames, radius: float, coarsest: int) -> list[int]:
     found = [int(np.clip(2 * radius / frames.pitch, 8, FINEST))]
     while found[0] >= 2 * coarsest:
         found.insert(0, found[0] // 2)
-    return found if len(found) > 1 else 2 * found  # the first sets the prior for the second
+    return found
 
 
 def refinements(
     frames: Frames, motion: Motion, leeway: Leeway, radius: float, levels: list[int], progress: Progress
 ) -> Iterator[Match]:
-    """The match at each of these sizes. Between them, each leeway becomes what the moves so far bear out."""
+    """The match at each of these sizes."""
     images, work = None, np.cumsum([0, *np.square(levels)])
     for done, size in zip(work / work[-1], levels, strict=False):
         bands = int(np.clip(BUDGET / size**3, FEWEST_BANDS, MOST_BANDS))
@@ -43,7 +43,7 @@ def refinements(
             progress(Update("Matching the views to an image", done))
 
         match = matched(frames, motion, now, radius, size, bands, int(np.interp(size, *ROUNDS)), images, report)
-        motion, images, leeway = match.motion, match.images, _borne_out(leeway, match)
+        motion, images, leeway = match.motion, match.images, _borne_out(leeway, match) if leeway.learned else leeway
         yield match
 
 

@@ -6,10 +6,12 @@ from functools import cached_property
 
 import numpy as np
 
+from ..alignment.motion import Motion
 from ..measures.statistics import some_views
 from ..model.circle import Arc
 from ..runtime.progress import Progress, Update
 from .conditioning import Conditioned
+from .distributions import uncertainties
 from .joint.em import Solution
 from .joint.moments import Moments
 from .starts.candidates import Candidate
@@ -52,26 +54,53 @@ class Problem:
 
 
 @dataclass(frozen=True, eq=False)
+class Placement:
+    """Of all views. offsets: ``(view, sample)`` degrees from each angle, as it is spread if all the others are right.
+
+    shared: ``(view,)`` degrees, the standard error that the angles have in common.
+    from_steps: the angles grew from even steps, which explain the views better than the joint fit's.
+    """
+
+    motion: Motion
+    inliers: np.ndarray
+    offsets: np.ndarray
+    shared: np.ndarray
+    from_steps: bool = False
+
+    @cached_property
+    def uncertainty(self) -> np.ndarray:
+        return np.hypot(uncertainties(self.offsets), self.shared)
+
+
+@dataclass(frozen=True, eq=False)
 class Estimate:
     """All that is known so far.
 
     moments: of all views. candidates: the search's finalists, best first. solution: the fit to the fitted views.
-    scale_doubt: the share of a short arc's doubt about its scale that is left.
+    scale_doubt: the relative error of a short arc's length.
     axis: its binned column. jittery: whether the views are shifted against it.
+    source: the distance from the axis, in pixels, of a fan's source that explains the views better.
     """
 
     problem: Problem
     moments: Moments
     candidates: Sequence[Candidate] = ()
     solution: Solution | None = None
-    scale_doubt: float = 1.0
+    scale_doubt: float = 0.0
     axis: float | None = None
     jittery: bool = False
+    placement: Placement | None = None
+    source: float | None = None
 
     @property
     def solved(self) -> Solution:
         assert self.solution is not None, "this stage must come after the fit"
         return self.solution
+
+    @property
+    def placed(self) -> Placement:
+        assert self.placement is not None, "this stage must come after every view is placed"
+        return self.placement
 
     @property
     def arc(self) -> Arc:

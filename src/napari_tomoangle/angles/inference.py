@@ -51,7 +51,7 @@ def fit_jointly(
         estimate, done = Estimate(Problem(views, axis, bool(ordered), starts, seed, fitted), moments), 0.0
         for stage, until in STAGES.items():
             estimate, done = stage(estimate, portion(progress, done, until)), until
-        return judge(estimate, portion(progress, done, 1))
+        return judge(estimate)
 
 
 def joint_method(

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from ..alignment.aligning import Alignment
+from ..alignment.aligning import CLEARLY_BETTER, Alignment
 from ..alignment.matching import Match
 from ..alignment.motion import Motion
 from ..model.circle import HALF_TURN, Arc, in_frame_of, wrapped
@@ -18,7 +18,6 @@ COARSEST = 40  # pixels across the field
 REFUTED = 3  # times a rival's misfit
 BEST_MISFIT = 3e-4, 3e-3  # what a coarse image leaves of an object that stays in view, and of one that does not
 FAR_OUT = 8  # degrees of median difference; nearer than that, a log only slipped
-CLEARLY_BETTER = 0.6  # of the misfit that the log leaves as it stands
 WORTH_SHIFTING, WORTH_TURNING = 0.2, 0.5  # pixels and degrees, rms
 MOST_UNEXPLAINED = 0.05  # of the views' filtered power
 BIAS = 0.15  # pixels at the rim: how far the image's prior bends the angles
@@ -92,13 +91,11 @@ def _unless_refuted(
         return start, None
     log = start.angles
     rivals = {cause: angles for cause, angles in _mistakes(log) if _apart(angles, log) > 1}
-    tried = dict(
-        zip(rivals, thread_map(lambda angles: alignment.start(angles, start.centre), rivals.values()), strict=True)
-    )
+    tried = dict(zip(rivals, thread_map(alignment.start, rivals.values()), strict=True))
     unexplained = all(_could_be_beaten(alignment, other, REFUTED) for _, other in tried.values())
     if unexplained and (inferred := infer(progress)) is not None:
         cause = "It may be in another order than the views, or belong to another scan."
-        tried[cause] = alignment.start(in_frame_of(inferred, log), start.centre)
+        tried[cause] = alignment.start(in_frame_of(inferred, log))
     # Of explanations that do about as well, the first names the mistake best.
     least = min((other.misfit for _, other in tried.values()), default=np.inf)
     for cause, (motion, other) in tried.items():

@@ -20,7 +20,7 @@ MOST_MISFIT = 0.12  # measured scans that are solved stay below this
 MOST_MISFIT_WITH_GAPS = 0.035  # gaps give the curve room to fit wrongly joined arcs
 MOST_STRAYS = 0.2  # more are no longer accidents of single frames
 SOME_TRUNCATION, MOST_TRUNCATION = 0.03, 0.3  # enough to explain a misfit; enough to bend angles that fit well
-MOST_BLUR, MOST_WARP = 2.6, 2.0  # degrees; near where the median error makes a fit wrong
+MOST_UNCERTAINTY, MOST_SHARED = 2.1, 1.6  # degrees; near where the median error makes a fit wrong
 MOST_AMBIGUITY = 0.04  # well short of the tenth of the views that makes a fit wrong
 FOLDED_ARC = 130  # degrees; the longest arc that a folded solution comes out with
 ARC_END, INNER_ASYMMETRY = 6, 10  # a fold lies within so many degrees of an end; elsewhere symmetry counts less
@@ -37,6 +37,13 @@ class Signs:
     """What the verdict rests on. Angles are degrees."""
 
     views: int  # inliers
+    ordered: bool
+    from_steps: bool
+    source: float | None
+    uncertainty: float
+    shared: float
+    scale: float
+    folds: int
     strays: float  # the share of views that look usable, and still fit nowhere
     noisy: bool
     symmetric: bool  # a mirror-symmetric object explains the views best
@@ -52,13 +59,14 @@ class Signs:
     arc: Arc
 
     @classmethod
-    def of(cls, estimate: Estimate, inliers: np.ndarray) -> "Signs":
+    def of(cls, estimate: Estimate) -> "Signs":
         problem, solution, views, ordered = (
             estimate.problem,
             estimate.solved,
             estimate.problem.views,
             estimate.problem.ordered,
         )
+        placed = estimate.placed
         moments = estimate.moments.of_views(problem.fitted)
         curve, posterior = solution.curve, solution.posterior
         chosen, bins = some_views(np.flatnonzero(solution.inliers)), posterior.responsibilities.shape[1]
@@ -79,7 +87,14 @@ class Signs:
         excess = np.maximum(curve.residual - 1 - SIGNIFICANT / np.sqrt(solution.inliers.sum()), 0)
         lopsided, offsets = np.square(path + moments.means)[:, odd].sum(1), np.abs(Arc.of(angles).offsets(angles))
         return cls(
-            views=int(inliers.sum()),
+            views=int(placed.inliers.sum()),
+            ordered=ordered,
+            from_steps=placed.from_steps,
+            source=estimate.source,
+            uncertainty=float(np.median(placed.uncertainty[placed.inliers])),
+            shared=float(np.median(placed.shared[placed.inliers])),
+            scale=estimate.scale_doubt,
+            folds=moments.folds,
             strays=float(1 - solution.inliers.mean()),
             noisy=views.noisy,
             symmetric=moments.symmetric,
@@ -107,25 +122,31 @@ class Signs:
 
 
 def verdict(signs: Signs) -> Verdict:
-    trouble = _trouble(signs)
-    return Verdict.sound(signs.views, signs.arc.length) if trouble is None else Verdict.against(trouble)
+    if (trouble := _trouble(signs)) is None:
+        return Verdict.sound(signs.views, signs.arc.length)
+    return Verdict.against(trouble, source=signs.source or 0, arc=signs.arc.length, share=signs.scale)
 
 
 def _trouble(signs: Signs) -> Trouble | None:
     if signs.contrast < LEAST_CONTRAST:
         return Trouble.NOISY if signs.noisy else Trouble.SYMMETRIC
+    if signs.source is not None:
+        return Trouble.FAN
     vague = Trouble.NOISY if signs.noisy and not signs.symmetric else Trouble.SYMMETRIC
-    gapped = signs.arc.inner_gap > WIDE_GAP and signs.views > MANY_VIEWS
-    inconsistent = signs.misfit > (MOST_MISFIT_WITH_GAPS if gapped else MOST_MISFIT) or signs.strays > MOST_STRAYS
+    inconsistent = signs.misfit > MOST_MISFIT or signs.strays > MOST_STRAYS
     if signs.truncation > (SOME_TRUNCATION if inconsistent else MOST_TRUNCATION):
         return Trouble.TRUNCATED
     if inconsistent:
         return Trouble.FEW_VIEWS if signs.views < FEW_VIEWS else Trouble.INCONSISTENT
-    if signs.blur > MOST_BLUR or signs.ambiguity > MOST_AMBIGUITY:
+    if signs.ambiguity > MOST_AMBIGUITY or _could_be_folded(signs):
         return vague
-    if _could_be_folded(signs) or _has_equal_sides(signs):
-        return Trouble.SYMMETRIC
-    if signs.lead < _needed_lead(signs) or signs.warp > MOST_WARP:
+    if signs.from_steps and not signs.ordered:
+        return Trouble.DISAGREEING
+    if signs.shared > MOST_SHARED:
+        return Trouble.SCALE if signs.scale * signs.arc.length / 4 > signs.shared / 2 else Trouble.DISAGREEING
+    if signs.uncertainty > MOST_UNCERTAINTY:
+        return vague
+    if signs.lead < _needed_lead(signs):
         return Trouble.FEW_VIEWS if signs.views < MANY_VIEWS else vague
     return None
 

@@ -14,13 +14,15 @@ from ..model.circle import HALF_TURN, Arc
 from ..runtime.progress import Progress, Update, portion
 from .conditioning import FEWEST_VIEWS, safe_reach
 from .estimate import SEARCH_VIEWS, Estimate, Stage
+from .imaging import match_to_image, try_even_steps, try_fan
 from .joint.centroids import axis_and_jitter
 from .joint.curve import DEGREE_BINS, Points
 from .joint.em import converge, reweighted, straighten
 from .joint.expectation import angle_density, expect
 from .joint.moments import around_axis, point_response
-from .joint.stretch import SHORT, best_stretch
-from .joint.warp import warp_step
+from .joint.stretch import SHORT
+from .placing import place_every_view
+from .scale import restretch, weigh_the_scale
 from .starts.candidates import lead
 from .starts.folds import flaw_starts, likely_folds
 from .starts.search import polished, search
@@ -29,8 +31,6 @@ CLEAR_ARC, CLEAR_LEAD = 165, 200  # degrees and log evidence of a winner that no
 QUARTER = 88  # degrees; a mirror-symmetric object shows all its sides within a quarter turn
 SYMMETRY_HANDICAP = 10  # log evidence by which symmetry may lose, since the free curve can always mimic it
 FIT_ROUNDS, FIT_BINS = 20, 720
-STRETCH_ROUNDS = 3
-SETTLED_STRETCH = 0.04  # less than the step between the scales that are tried
 STEADY_RESIDUAL = 2  # the centroid's residual variance over its noise, up to which the axis holds still
 WIDEST_REACH = 1.6  # object radii; farther from the axis, the polynomials would be spent on air
 
@@ -90,31 +90,6 @@ def fit_best(estimate: Estimate, progress: Progress) -> Estimate:
     return _fitted(estimate, estimate.candidates[0].angles, progress)
 
 
-def restretch(estimate: Estimate, progress: Progress) -> Estimate:
-    """Give a short range of angles the scale that its image suggests."""
-    views, solution = estimate.problem.views, estimate.solved
-    chosen = estimate.problem.fitted[solution.inliers]
-    inliers, sinogram, centroids = (
-        estimate.moments.of_views(chosen),
-        views.sinograms[0, chosen],
-        views.centroids[chosen],
-    )
-    for _ in range(0 if estimate.moments.symmetric else STRETCH_ROUNDS):
-        angles, every = solution.angles[solution.inliers], solution.angles.copy()
-        if not (found := best_stretch(sinogram, centroids, views.radius, angles, progress)):
-            break
-        (factor, doubt), offsets = found, Arc.of(angles).offsets(angles)
-        points = Points.of_views(inliers, np.deg2rad(angles + (factor - 1) * offsets))
-        for _ in range(STRETCH_ROUNDS):  # the rest of the warp follows the new scale
-            points, curve, _ = warp_step(inliers, points, solution.curve.variance, offsets - offsets.mean())
-        every[solution.inliers] = np.rad2deg(points.radians)
-        solution = replace(solution, curve=curve, points=points, angles=every)
-        estimate = replace(estimate, solution=solution, scale_doubt=doubt)
-        if abs(factor - 1) < SETTLED_STRETCH:
-            break
-    return estimate
-
-
 def locate_axis(estimate: Estimate, progress: Progress) -> Estimate:
     """Read the axis, and any jitter, off the centroids."""
     problem, mean = estimate.problem, estimate.moments.means[0]
@@ -139,7 +114,7 @@ def refit_about_axis(estimate: Estimate, progress: Progress) -> Estimate:
     if radius >= WIDEST_REACH * views.radius:
         return estimate
     angles = some_views(estimate.solved.angles, SEARCH_VIEWS)
-    estimate = replace(estimate, moments=around_axis(views, axis, radius), scale_doubt=1.0)
+    estimate = replace(estimate, moments=around_axis(views, axis, radius))
     if views.noisy:  # the first search may have been misled
         estimate = _searched(estimate, [angles], problem.seed + 1, portion(progress, 0, 0.7))
         angles = estimate.candidates[0].angles
@@ -148,13 +123,18 @@ def refit_about_axis(estimate: Estimate, progress: Progress) -> Estimate:
 
 # Each with the share of the job that is done after it.
 STAGES: dict[Stage, float] = {
-    find_starts: 0.45,
-    try_equal_sides: 0.5,
-    try_symmetry: 0.55,
-    fit_best: 0.65,
-    restretch: 0.7,
-    locate_axis: 0.7,
-    refit_about_axis: 0.9,
+    find_starts: 0.35,
+    try_equal_sides: 0.38,
+    try_symmetry: 0.42,
+    weigh_the_scale: 0.45,
+    fit_best: 0.5,
+    restretch: 0.55,
+    locate_axis: 0.55,
+    refit_about_axis: 0.65,
+    place_every_view: 0.7,
+    try_even_steps: 0.72,
+    match_to_image: 0.95,
+    try_fan: 1.0,
 }
 
 

@@ -12,6 +12,7 @@ app.callback(invoke_without_command=True)(demo.viewer)
 for command in (
     demo.demo,
     scans.angles,
+    scans.align,
     scans.reconstruct,
     scans.select,
     scans.simulate,

@@ -14,6 +14,7 @@ from .bar import progress_bar
 from .options import AngleFile, AngleUnit, Centre, Device, Reading, ScanPath, Seed, WeightsFile, reads_scan
 
 if TYPE_CHECKING:
+    from ..model.fit import AngleFit
     from ..model.scan import Scan
 
 
@@ -66,9 +67,31 @@ def angles(
             seed=seed,
             progress=progress,
         )
-    _say([*fit.notes[len(data.notes) :], fit.verdict])
-    print(f"The axis is at column {fit.centre:.2f}.")
-    print("Projections fix the angles only up to one rotation and one mirror of the object.")
+    _report(fit, data, output, "Projections fix the angles only up to one rotation and one mirror of the object.")
+
+
+@reads_scan
+def align(
+    reading: Reading,
+    scan: ScanPath,
+    output: Annotated[Path | None, Option("--output", "-o", help="The CSV file to write.")] = None,
+    angles: AngleFile = None,
+    centre: Centre = None,
+    angle_unit: AngleUnit = None,
+) -> None:
+    """Refine rough angles, and find the axis, its lean and each view's drift."""
+    if output is not None:
+        from ..io.scans import inputs_of
+
+        check_table_output(check_output(output, *inputs_of(scan), angles))
+    data = _read(scan, angles, angle_unit=angle_unit, **reading)
+    with progress_bar() as progress:
+        fit = ta.align(data, centre=centre, progress=progress)
+    _report(fit, data, output)
+
+
+def _report(fit: "AngleFit", data: "Scan", output: Path | None, *remarks: str) -> None:
+    _say([*fit.notes[len(data.notes) :], fit.verdict, f"The axis is at column {fit.centre:.2f}.", *remarks])
     if output is not None:
         ta.write_fit(output, fit)
         print(f"Wrote {output}")
@@ -89,6 +112,10 @@ def reconstruct(
     ] = None,
     sweeps: Annotated[int | None, Option(help="SART's sweeps or the INR's steps. Default: suited to the data.")] = None,
     level: Annotated[float | None, Option(help="The material's value per pixel. Default: estimated.")] = None,
+    align: Annotated[
+        bool | None,
+        Option(help="Correct known angles, drift and a leaning axis. Default: where the views call for it."),
+    ] = None,
     unharden: Annotated[bool, Option(help="Undo beam hardening where the views' sums show it.")] = True,
     rotate: Annotated[float, Option(help="Turn the result anticlockwise by this many degrees.")] = 0.0,
     mirror: Annotated[bool, Option("--mirror", help="Mirror the result top to bottom, before turning it.")] = False,
@@ -126,6 +153,7 @@ def reconstruct(
             centre,
             size,
             sweeps,
+            align=align,
             level=level,
             unharden=unharden,
             trusted=True,

@@ -15,6 +15,7 @@ from .atomic import replacing
 from .tables import NUMBER, Table, parse_table
 
 MOST_BYTES = 2**29
+CSV_VERSION = 2  # version 1 had no such line, and neither lifts nor a tilt
 FIT_COLUMNS = ("view", "angle_deg", "uncertainty_deg", "inlier", "shift_px")
 
 _PLAIN_WORDS = re.compile(r"angles?|theta|θ")
@@ -166,29 +167,36 @@ def _fit(table: Table, angles: np.ndarray, order: np.ndarray) -> AngleFit:
     def noted(key: str) -> str:
         return next(iter(table.noted(key)), "")
 
+    def number(key: str) -> float:
+        return float(match[1].replace(",", ".")) if (match := NUMBER.fullmatch(noted(key))) else 0.0
+
     def numbers(name: str) -> np.ndarray:
         column = table.column(name)
         return np.zeros(len(angles)) if column is None else table.numbers(column)[order]
 
     if not NUMBER.fullmatch(noted("centre")):
         raise ValueError("It has the columns of an angle fit, but no line '# centre: COLUMN' above them.")
+    for key in ("format", "tilt"):
+        if noted(key) and not NUMBER.fullmatch(noted(key)):
+            raise ValueError(f"Its line '# {key}:' must hold a number, not {noted(key)!r}.")
+    if number("format") > CSV_VERSION:
+        raise ValueError(f"It has format {noted('format')}, newer than this release reads; upgrade napari-tomoangle.")
     inliers = np.ones(len(angles), bool)
     for row, (line, cell) in enumerate([] if (column := table.column("inlier")) is None else table.cells(column)):
         if (word := re.sub(r"[.,]0*$", "", cell.lower())) not in _TRUTH:
             raise ValueError(f"Line {line} must have 1 or 0 under 'inlier', not {cell!r}.")
         inliers[row] = _TRUTH[word]
-    centre, reliable = (
-        float(noted("centre").replace(",", ".")),
-        _TRUTH.get(noted("reliable").lower() or "1", False),
-    )
+    reliable = _TRUTH.get(noted("reliable").lower() or "1", False)
     return AngleFit(
         angles,
         numbers("uncertainty"),
         inliers[order],
-        centre,
+        number("centre"),
         numbers("shift"),
         Verdict(reliable, noted("reason")),
         tuple(table.noted("note")),
+        lifts=numbers("lift"),
+        tilt=number("tilt"),
     )
 
 
@@ -202,13 +210,14 @@ def write_table(path: str | Path, comments: Iterable[str], names: Sequence[str],
 
 def write_fit(path: str | Path, fit: AngleFit) -> None:
     """One line per view, under the axis, the verdict and the notes of ``fit``, as a CSV file at ``path``."""
-    comments = [f"centre: {fit.centre:.4f}", f"reliable: {str(fit.reliable).lower()}", f"reason: {fit.reason}"]
-    values = enumerate(zip(fit.angles.round(4) % 360, fit.uncertainty, fit.inliers, fit.shifts, strict=True))
+    axis = [f"format: {CSV_VERSION}", f"centre: {fit.centre:.4f}", f"tilt: {fit.tilt:z.4f}"]
+    verdict = [f"reliable: {str(fit.reliable).lower()}", f"reason: {fit.reason}"]
+    values = enumerate(zip(fit.angles, fit.uncertainty, fit.inliers, fit.shifts, fit.lifts, strict=True))
     rows = (
-        (str(view), f"{angle:.4f}", f"{spread:.4f}", str(int(inlier)), f"{shift:.4f}")
-        for view, (angle, spread, inlier, shift) in values
+        (str(view), f"{angle:z.4f}", f"{spread:.4f}", str(int(inlier)), f"{shift:z.4f}", f"{lift:z.4f}")
+        for view, (angle, spread, inlier, shift, lift) in values
     )
-    write_table(path, [*comments, *(f"note: {note}" for note in fit.notes)], FIT_COLUMNS, rows)
+    write_table(path, [*axis, *verdict, *(f"note: {note}" for note in fit.notes)], (*FIT_COLUMNS, "lift_px"), rows)
 
 
 def write_angles(

@@ -17,8 +17,9 @@ from .atomic import replacing
 from .chunks import check_chunks
 from .raw import Raw
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _FIT_FIELDS = ("uncertainty", "inliers", "centre", "shifts", "reliable", "reason")
+_STACK_FIELDS = ("lifts", "tilt")  # from version 2
 _IMOD_STAMP = 1146047817
 
 
@@ -72,7 +73,8 @@ def open_npz(path: Path, dataset: str | None) -> Iterator[Raw]:
         angle_name = next((name for name in file.files if name.lower().startswith(("angles", "theta"))), "")
         angles, unit = load(angle_name), unit_named_in(f"{angle_name} {load('angle_unit')}")
         if version and "inliers" in file.files:
-            stored = {name: value if (value := load(name)).ndim else value.item() for name in _FIT_FIELDS}
+            fields = _FIT_FIELDS + _STACK_FIELDS * (version > 1)
+            stored = {name: value if (value := load(name)).ndim else value.item() for name in fields}
             verdict = Verdict(stored.pop("reliable"), stored.pop("reason"))
             angles = AngleFit(angles, **stored, verdict=verdict)
         notes = tuple(load("notes").tolist()) if version else ()
@@ -99,7 +101,7 @@ def write_scan(path: str | Path, scan: Scan) -> None:
     if scan.angles is not None:
         arrays |= {"angles": scan.angles, "angle_unit": "degrees"}
     if scan.fit is not None:
-        arrays |= {name: getattr(scan.fit, name) for name in _FIT_FIELDS}
+        arrays |= {name: getattr(scan.fit, name) for name in _FIT_FIELDS + _STACK_FIELDS}
     check_header(scan.projections.shape, scan.projections.dtype, in_memory=True)
     with replacing(path) as scratch, scratch.open("wb") as file:
         np.savez(file, format_version=FORMAT_VERSION, **arrays)

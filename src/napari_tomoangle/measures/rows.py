@@ -47,8 +47,13 @@ def by_interest(sinograms: np.ndarray) -> np.ndarray:
 
 def liveliest_row(projections: Any, means: np.ndarray | None = None) -> np.ndarray:
     """``(view, column)`` the sinogram that shows most of the object. ``means`` are the `band_means`, if known."""
-    if projections.ndim == 2:
-        return projections
-    band = bands(projections.shape[1])[by_interest(band_means(projections) if means is None else means)[0]]
-    rows = np.asarray(projections[:, some_views(np.arange(band.start, band.stop), 8)]).swapaxes(0, 1)
-    return np.ascontiguousarray(rows[by_interest(rows)[0]])
+    return projections if projections.ndim == 2 else liveliest(projections, means)[1]
+
+
+def liveliest(stack: Any, means: np.ndarray | None = None) -> tuple[int, np.ndarray]:
+    """The number of a stack's `liveliest_row`, and the row."""
+    band = bands(stack.shape[1])[by_interest(band_means(stack) if means is None else means)[0]]
+    numbers = some_views(np.arange(band.start, band.stop), 8)
+    rows = np.asarray(stack[:, numbers]).swapaxes(0, 1)
+    best = by_interest(rows)[0]
+    return int(numbers[best]), np.ascontiguousarray(rows[best])

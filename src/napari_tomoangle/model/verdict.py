@@ -27,6 +27,18 @@ class Trouble(Enum):
         "These are not parallel-beam projections of one rigid object, or the search failed. "
         "Check that the data is line integrals in (view, column) order, and that the sample neither deforms nor tilts."
     )
+    FAN = (
+        "The rays are not parallel: a fan from a source about {source:.0f} px from the axis explains the views better. "
+        "Rebin them to parallel beams."
+    )
+    SCALE = (
+        "The scale of the angles cannot be known from so short an arc: it spans {arc:.0f}°, give or take {share:.0%}. "
+        "Align to a log of the angles, or widen the range."
+    )
+    DISAGREEING = (
+        "The views' consistency and the sharpness of their image call for different angles. "
+        "Keep the views in their order of acquisition, or align to a log of the angles."
+    )
     WRONG_LOG = "The views contradict the log of their angles. {cause}"
     NETWORK_ASTRAY = (
         "The network alone is about {degrees:.0f}° from the angles that make the views consistent. "

@@ -61,7 +61,7 @@ def hardening_in(projections: Any, means: np.ndarray | None = None) -> Hardening
     if projections.ndim == 2:
         sinograms = some_views(projections)[None]
     else:  # single rows, since a mean of rows has lost the lengths of their paths
-        parts, liveliest = bands(projections.shape[1]), by_interest(band_means(projections) if means is None else means)
-        rows = np.sort([(parts[band].start + parts[band].stop) // 2 for band in liveliest[:ROWS]])
+        parts, ranked = bands(projections.shape[1]), by_interest(band_means(projections) if means is None else means)
+        rows = np.sort([(parts[band].start + parts[band].stop) // 2 for band in ranked[:ROWS]])
         sinograms = some_views(np.asarray(projections[:, rows])).swapaxes(0, 1)
     return Hardening.of(sinograms[:, ~blank_views(sinograms)])

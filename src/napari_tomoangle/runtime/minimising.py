@@ -1,7 +1,7 @@
 """Limited-memory BFGS (Nocedal, Math. Comp. 35, 773, 1980). SciPy's takes neither float32 nor a preconditioner."""
 
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -11,10 +11,14 @@ STEPS = 0.3 ** np.arange(6)  # tried in turn
 Objective = Callable[[np.ndarray], tuple[float, np.ndarray]]
 
 
-def minimised(
+def descent(
     objective: Objective, point: np.ndarray, precondition: Callable[[np.ndarray], np.ndarray], rounds: int
-) -> np.ndarray:
-    """``objective`` gives the value and the gradient; ``precondition`` applies a guess at the inverse Hessian."""
+) -> Iterator[np.ndarray]:
+    """The start, and the point after each round.
+
+    ``objective`` gives the value and the gradient; ``precondition`` applies a guess at the inverse Hessian.
+    """
+    yield point
     value, gradient = objective(point)
     pairs: deque[tuple[np.ndarray, np.ndarray, np.float32]] = deque(maxlen=MEMORY)
     scale = np.float32(STEPS[1])
@@ -38,4 +42,4 @@ def minimised(
             pairs.append((move, change, curvature))
             scale = curvature / (change @ precondition(change))
         point, value, gradient = point + move, lower, slope
-    return point
+        yield point

@@ -13,11 +13,11 @@ import napari_tomoangle as ta
 from ..io.atomic import check_output, check_table_output
 from ..model.fit import AngleFit
 from ..model.scan import Scan
-from ..runtime.progress import Progress, Update
+from ..runtime.progress import Progress, Update, portion
 from . import controls
 from .dock import Dock, guarded
 from .layers import Snapshot, add_result, mark_views
-from .plots import BLUE, GREEN, INK, RED, UNCERTAINTY_COLOURS, UNCERTAINTY_STEPS, AnglePlot, Plot, key
+from .plots import BLUE, GREEN, INK, RED, UNCERTAINTY_COLOURS, UNCERTAINTY_STEPS, AnglePlot, MotionPlots, Plot, key
 from .slices import Slice, SliceLayer
 from .tags import tagged
 
@@ -37,10 +37,22 @@ class Inference:
     device: str
 
 
+@dataclass(frozen=True, eq=False)
+class Aligned:
+    """``scan`` carries the fit. before: the liveliest slice as the ``log`` gives it, and its row in a stack."""
+
+    source: Snapshot
+    scan: Scan
+    fit: AngleFit
+    log: np.ndarray
+    before: Slice
+    row: int | None
+
+
 class InferWidget(Dock):
     def __init__(self, viewer: ViewerModel) -> None:
         super().__init__(viewer)
-        self.result: Inference | None = None
+        self.result: Inference | Aligned | None = None
         self._slice: SliceLayer | None = None
         self._truth: np.ndarray | None = None
         self._watched: Any = None  # the layer that the result, or the running job, belongs to
@@ -69,6 +81,11 @@ class InferWidget(Dock):
         self.run_button = controls.button(
             "Infer angles", "Find the angles and, if they can be trusted, the slice", self.run
         )
+        self.align_button = controls.button(
+            "Align",
+            "Start from the layer's own angles, and find their errors, the drift and the axis's lean",
+            self.align,
+        )
         self.slice_button = controls.button(
             "Reconstruct", "Make the slice from these angles, as a new layer", self.reconstruct, False
         )
@@ -80,17 +97,19 @@ class InferWidget(Dock):
             "The angles are fixed only up to one rotation and one mirror, which errors do not count"
         )
         self.plot, self.legend = AnglePlot(), QLabel()
+        self.motion = MotionPlots()
         self.legend.setWordWrap(True)
         self.distribution = Plot("angle (°)", "probability", "How probable each angle is for the clicked view", 110)
         self.density = self.distribution.line(BLUE, 2)
         self.arrange(
             self.form(("Sinogram", self.source), self.method, self.reference),
-            self.run_button,
+            [self.run_button, self.align_button],
             self.runner,
             self.verdict,
             self.plot,
             self.legend,
             self.distribution,
+            self.motion,
             self.figures,
             self.message,
             [self.slice_button, self.save_button],
@@ -132,10 +151,36 @@ class InferWidget(Dock):
                 source, scan, fit, truth, scan.of_views(order), order, choose_device(settings["device"]).type
             )
 
+        self._watch()
+        self.start(work, self._finished, self._preview)
+
+    @guarded
+    def align(self) -> None:
+        source, options, centre = Snapshot.of(self.source.layer), self.inputs.settings(), self.centre.setting
+
+        def work(progress: Progress) -> Aligned:
+            from ..measures.rows import liveliest
+
+            scan = source.scan(options)
+            if scan.angles is None:
+                raise ValueError(
+                    f"{source.name!r} has no angles to start from. Put an angle file beside it, or infer them."
+                )
+            fit = ta.align(scan, centre=centre, progress=portion(progress, 0, 0.9))
+            row, sinogram = liveliest(scan.projections) if scan.projections.ndim == 3 else (None, scan.projections)
+            one = Scan(sinogram, scan.angles, prepared=True)
+            before = Slice.of(one, portion(progress, 0.9, 1), centre=centre, align=False, trusted=True)
+            return Aligned(
+                source, scan.with_fit(fit).noting(*fit.notes[len(scan.history) :]), fit, scan.angles, before, row
+            )
+
+        self._watch()
+        self.start(work, self._aligned)
+
+    def _watch(self) -> None:
         self._forget()
         self._watched = self.source.layer
         self._watched.events.data.connect(self._forget)
-        self.start(work, self._finished, self._preview)
 
     def _forget_other_scans(self, *_: Any) -> None:
         if self._watched is not None and self.source.layer != self._watched:
@@ -149,6 +194,8 @@ class InferWidget(Dock):
         for text in (self.verdict, self.figures):
             text.say("")
         self.distribution.hide()
+        self.motion.hide()
+        self.plot.show()
         self.legend.clear()
         self.message.say("")
         self.plot.reset(False)
@@ -159,6 +206,7 @@ class InferWidget(Dock):
         assert self.result is not None
         scan, source = self.result.scan, self.result.source
         kind = "slice" if scan.projections.ndim == 2 else "volume"
+        kind = f"{kind} aligned" if isinstance(self.result, Aligned) else kind
         name = f"{source.name} {kind}{'' if self.result.fit.reliable else ' (doubtful)'}"
         self._slice = SliceLayer(self.viewer, source, scan, name)
         self.runner.start(
@@ -170,7 +218,8 @@ class InferWidget(Dock):
         from ..io.scans import inputs_of
 
         result = self.result
-        if result is not None and (path := controls.save_as(self, f"{result.source.name}_inferred.csv")):
+        suffix = "aligned" if isinstance(result, Aligned) else "inferred"
+        if result is not None and (path := controls.save_as(self, f"{result.source.name}_{suffix}.csv")):
             ta.write_fit(check_table_output(check_output(path, *inputs_of(result.source.path))), result.fit)
 
     def show_view(self, view: int) -> None:
@@ -195,7 +244,7 @@ class InferWidget(Dock):
 
     def _finished(self, result: Inference) -> None:
         self.result, fit, truth = result, result.fit, result.truth
-        self.verdict.say(str(fit.verdict), GREEN if fit.reliable else RED)
+        self.motion.show_fit(fit, None)
         self.plot.reset(truth is not None)
         if fit.pae_angles is not None:
             self.plot.show_angles(self.plot.first, fit.pae_angles, truth)
@@ -209,8 +258,6 @@ class InferWidget(Dock):
             f"{error}Axis at column {fit.centre:.2f}. Network: {self.weights.currentText()}, on {result.device}.\n"
             "Rotation and mirror are arbitrary."
         )
-        self.message.say(" ".join(fit.notes))
-        self.centre.show_estimate(fit.centre)
         source = result.source
         metadata = tagged(result.ordered, None if truth is None else truth[result.order]) | {
             INFERENCE: (source.identity, fit)
@@ -225,6 +272,30 @@ class InferWidget(Dock):
             metadata=metadata,
             **geometry,
         )
+        self._conclude(source, fit)
+
+    def _aligned(self, result: Aligned) -> None:
+        self.result, fit, source = result, result.fit, result.source
+        self.plot.hide()
+        self.motion.show_fit(fit, result.log)
+        self.figures.say(f"Axis at column {fit.centre:.2f}, leaning by {fit.tilt:z.2f}°.")
+        geometry = {name: values[-2:] for name, values in source.slice_geometry(result.scan).items()}
+        add_result(
+            self.viewer,
+            result.before.found.image,
+            "image",
+            ("before", source.identity),
+            name=f"{source.name} slice{'' if result.row is None else ' ' + str(result.row)} as logged",
+            contrast_limits=result.before.limits,
+            metadata={INFERENCE: (source.identity, fit)},
+            **geometry,
+        )
+        self._conclude(source, fit)
+
+    def _conclude(self, source: Snapshot, fit: AngleFit) -> None:
+        self.verdict.say(str(fit.verdict), GREEN if fit.reliable else RED)
+        self.message.say(" ".join(fit.notes))
+        self.centre.show_estimate(fit.centre)
         self._update_controls()
         if fit.reliable:
             self.reconstruct()
@@ -235,6 +306,8 @@ class InferWidget(Dock):
     def _show_slice(self, result: Slice) -> None:
         assert self._slice is not None
         self._slice.show(result)
+        if isinstance(self.result, Aligned) and self.result.row is not None:  # beside the slice as logged
+            self.viewer.dims.set_point(self.viewer.dims.ndim - 3, self.result.row * self._slice.layer.scale[0])
         if self.result is not None:
             self.message.say(" ".join(dict.fromkeys(self.result.fit.notes + result.found.notes)))
 
@@ -246,6 +319,7 @@ class InferWidget(Dock):
         idle = not self.runner.busy
         self.show_row(self.reference, self.method.value == "pae")
         self.run_button.setEnabled(idle)
+        self.align_button.setEnabled(idle)
         self.save_button.setEnabled(self.result is not None)
         self.slice_button.setEnabled(idle and self.result is not None)
         self.slice_button.setText(

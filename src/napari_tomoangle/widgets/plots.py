@@ -4,8 +4,10 @@ from typing import Any
 
 import numpy as np
 from qtpy.QtCore import QSize, Signal
+from qtpy.QtWidgets import QLabel, QVBoxLayout, QWidget
 
 from ..model.circle import in_frame_of
+from ..model.fit import AngleFit
 
 import pyqtgraph as pg  # isort: skip  (after qtpy, so that both use the same Qt binding)
 
@@ -95,3 +97,34 @@ class AnglePlot(Plot):
     def _clicked(self, _: Any, points: Any, *__: Any) -> None:
         self.ring.setData([points[0].pos().x()], [points[0].pos().y()])
         self.view_clicked.emit(int(points[0].data()))
+
+
+class MotionPlots(QWidget):
+    """What alignment found, view by view."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.turns = Plot("view", "estimate − log (°)", "How far each view's angle is from the log's", 120)
+        self.drift = Plot("view", "drift (px)", "How far the object has moved in each view", 120)
+        self.angles, self.shifts, self.lifts = (
+            self.turns.line(BLUE, 2),
+            self.drift.line(BLUE, 2),
+            self.drift.line(ORANGE, 2),
+        )
+        self.legend = QLabel(key((BLUE, "across the axis"), (ORANGE, "along it")))
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        for part in (self.turns, self.drift, self.legend):
+            layout.addWidget(part)
+        self.hide()
+
+    def show_fit(self, fit: AngleFit, log: np.ndarray | None) -> None:
+        """Only the plots that have something to show."""
+        views, drifts = np.flatnonzero(fit.inliers), bool(fit.shifts.any() or fit.lifts.any())
+        if log is not None:
+            self.angles.setData(views, (fit.angles - log)[views])
+        self.shifts.setData(views, fit.shifts[views])
+        self.lifts.setData(views, fit.lifts[views])
+        for part, shown in ((self.turns, log is not None), (self.drift, drifts), (self.legend, drifts)):
+            part.setVisible(shown)
+        self.setVisible(drifts or log is not None)

@@ -79,6 +79,7 @@ class ReconstructWidget(Dock):
             "Size", 2**15, "Pixels per side; auto is the truth's size, or the detector's width"
         )
         self.sweeps = controls.optional_count("Sweeps", 10**5, "SART's sweeps or the INR's steps; auto suits the data")
+        self.align = controls.detected("Align", "Whether to correct known angles, drift and a leaning axis")
         self.unharden = CheckBox(text="undo beam hardening", value=True, tooltip="Only where the views' sums show it")
         self.device, self.seed = controls.device_choice(), controls.seed_box()
         self.run_button = controls.button("Reconstruct", "Make the slice as a new layer", self.run)
@@ -98,7 +99,7 @@ class ReconstructWidget(Dock):
             self.form(("Threshold", self.threshold), self.centre, self.rotation, self.mirror, ("Truth", self.truth)),
             self.figures,
             self.message,
-            self.folded("Expert settings", self.pixels, self.sweeps, self.unharden, self.device, self.seed),
+            self.folded("Expert settings", self.pixels, self.sweeps, self.align, self.unharden, self.device, self.seed),
             self.folded("Input", *self.inputs.fields),
         )
         for signal in (self.origin.changed, self.binary.changed, self.runner.busy_changed):
@@ -122,16 +123,19 @@ class ReconstructWidget(Dock):
             "file": self.file.value,
             "inference": self._last_inference(source) if origin == "inference" else None,
         }.get(origin)
-        span, end_included = self.span.value, self.end_included.value
+        span, end_included, align = self.span.value, self.end_included.value, controls.decided(self.align)
         settings = {"centre": self.centre.setting, "device": self.device.value, "seed": self.seed.value}
 
         def work(progress: Progress) -> Scan:
             scan = source.scan(options | ({"stored_angles": False} if origin == "even" else {}), given)
             if origin == "even":
-                return replace(scan, angles=np.linspace(0, span, scan.views, endpoint=end_included), fit=None)
+                scan = replace(scan, angles=np.linspace(0, span, scan.views, endpoint=end_included), fit=None)
+            from ..api.alignment import checked
             from ..api.angles import with_angles
 
-            return with_angles(scan, scan.angles is not None, progress=progress, **settings)
+            scan = with_angles(scan, scan.angles is not None, progress=progress, **settings)
+            found = checked(scan, settings["centre"], align, progress)
+            return scan if found.scan.fit is scan.fit else found.scan.noting(*found.notes)
 
         def loaded(scan: Scan) -> None:
             doubt = " (doubtful)" if scan.fit and not scan.fit.reliable else ""
@@ -159,6 +163,7 @@ class ReconstructWidget(Dock):
             "centre": self.centre.setting,
             "size": self.pixels.value or (truth and max(truth.data.shape[-2:])),
             "sweeps": self.sweeps.value or None,
+            "align": False,  # the run has seen to that
             "unharden": self.unharden.value,
             "device": self.device.value,
             "seed": self.seed.value,

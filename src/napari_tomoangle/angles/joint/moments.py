@@ -77,6 +77,12 @@ class Moments:
         prior[1:, 2::2] *= FORBIDDEN
         return replace(self, prior=prior, symmetric=True)
 
+    def with_details_within(self, reach: float) -> "Moments":
+        """Under the prior of an object whose details lie so much nearer to its middle than is usual."""
+        prior = self.prior.copy()
+        prior[:, 1:] = 2 * self.power[:, None] * _spectrum(self.orders, reach)[:, 1:]
+        return replace(self, prior=prior)
+
     def of_folded_object(self, folds: int, flaw: np.ndarray | float = 0.0, mirror: bool = False) -> "Moments":
         """Under the prior of an object with so many equal sides, and ``(moment,)`` the power of what breaks them."""
         terms = np.arange(self.prior.shape[1])
@@ -136,6 +142,22 @@ def term_counts(orders: np.ndarray) -> np.ndarray:
 def _harmonics(orders: np.ndarray) -> np.ndarray:
     """``(moment, term)`` the harmonic of each term but the first, which is the constant."""
     return 2 * ((np.arange(term_counts(orders).max()) + 1) // 2) - orders[:, None] % 2
+
+
+def _spectrum(orders: np.ndarray, reach: float = 1.0) -> np.ndarray:
+    """``(moment, term)`` shares of a moment's power: the mean spectrum of generated shapes and icons.
+
+    reach: how far out the details lie, relative to theirs. Those nearer the middle cross the detector more slowly.
+    """
+    harmonic, highest = _harmonics(orders), orders[:, None]
+    knee = reach * KNEE_PER_ORDER * highest + LOWEST_KNEE
+    share = (
+        (harmonic > 0)
+        * (harmonic <= highest)
+        * (1 - SPECTRUM_SLOPE * harmonic / highest)
+        / (1 + (harmonic / knee) ** KNEE_STEEPNESS)
+    )
+    return share / share.sum(1, keepdims=True)
 
 
 @lru_cache(maxsize=16)
@@ -228,16 +250,7 @@ def _with_prior(
     nearby = np.mean([table[shift : len(table) - 4 + shift] for shift in (1, 2, 3, 4)], 0).ravel()
     power = np.maximum((1 - BORROWED) * measured + BORROWED * np.minimum(nearby, BROAD * measured + 1), LEAST_POWER)
 
-    harmonic = _harmonics(orders)
-    # The mean spectrum of generated shapes and icons. It sets the scale of the angles when their range is short.
-    highest = orders[:, None]
-    share = (
-        (harmonic > 0)
-        * (harmonic <= highest)
-        * (1 - SPECTRUM_SLOPE * harmonic / highest)
-        / (1 + (harmonic / (KNEE_PER_ORDER * highest + LOWEST_KNEE)) ** KNEE_STEEPNESS)
-    )
-    prior = 2 * power[:, None] * share / share.sum(1, keepdims=True)
+    prior = 2 * power[:, None] * _spectrum(orders)
     # The constant term: the mean profile for even orders; for odd ones, a little room for stripes.
     prior[:, 0] = np.where(odd, STRIPE_POWER * power, BROAD * (means**2 + power))
     if free_axis:

@@ -6,8 +6,9 @@ fewest grey levels.
 """
 
 import numpy as np
+from scipy.special import softmax
 
-from ...measures.statistics import refined_minimum
+from ...measures.statistics import SIGNIFICANT
 from ...model.circle import HALF_TURN, Arc, wrapped
 from ...model.geometry import Geometry
 from ...model.resampling import resample
@@ -18,22 +19,20 @@ from ...runtime.threads import thread_map
 
 SHORTEST, SHORT = 20, 145  # degrees; a shorter arc makes no image, and a longer one fixes its own scale
 SIZE, GROUPS, SWEEPS = 64, 24, 200  # of each trial image; views are averaged in groups
-LOG_FACTORS = np.arange(-8, 4) * 0.058  # the prior mostly errs towards too long an arc
-ONE_MATERIAL = 0.1  # the most `_greyness` of such an object
+LOG_FACTORS = np.arange(-7, 5) * 0.058  # the prior mostly errs towards too long an arc
 FEWEST_VIEWS = 50  # with fewer, the empty range may be chance
 FRAME = 2.2  # object radii across the trial image
 WIDEST_GROUP, WIDEST_STEP = 3.5, 5  # degrees: more would blur a group; a gap counts as no more than this
 RELAXATION, SMOOTHING = 3, 4e-4  # per sweep; light, so that the data decides the grey levels
-PRIOR = 1.3  # the weight of the curve's own scale against the log greyness
-DOUBT_ONE_MATERIAL, DOUBT_GREY = 0.35, 0.8  # the share of the scale's error that this leaves
+TRUST = 10  # log evidence for each e-fold less greyness
 
 
 def best_stretch(
-    sinogram: np.ndarray, centroids: np.ndarray, radius: float, angles: np.ndarray, progress: Progress
+    sinogram: np.ndarray, centroids: np.ndarray, radius: float, angles: np.ndarray, doubt: float, progress: Progress
 ) -> tuple[float, float] | None:
-    """The factor by which to stretch ``angles`` about their arc's middle, and the share of the doubt that is left.
+    """The factor by which to stretch ``angles`` about their arc's middle, and its relative error.
 
-    None unless many views leave a wide range of directions empty.
+    doubt: that error so far. The result is None unless many views leave a wide range empty.
     """
     arc = Arc.of(angles)
     if not SHORTEST < arc.length < SHORT or len(angles) < FEWEST_VIEWS:
@@ -44,17 +43,26 @@ def best_stretch(
     order = np.argsort(offsets)
     along = np.cumsum(np.diff(offsets[order], prepend=offsets.min()).clip(0, WIDEST_STEP))
     groups = np.split(order, np.flatnonzero(np.diff(along // min(along[-1] / GROUPS + 1e-6, WIDEST_GROUP))) + 1)
-    reach = min(1.0, (HALF_TURN / 2 / arc.length) ** 2)  # the longer the arc, the less doubt there is of its scale
     views, offsets = (np.stack([values[group].mean(0) for group in groups]) for values in (views, offsets))
 
     def trial(log_factor: float) -> float:
         progress(Update("Finding the scale of the angles", 0))
-        return _greyness(Geometry.steady(offsets * np.exp(reach * log_factor), SIZE, SIZE), views)
+        return _greyness(Geometry.steady(offsets * np.exp(log_factor), SIZE, SIZE), views)
 
-    greyness = np.array(thread_map(trial, LOG_FACTORS))
-    cost = np.log(greyness) + PRIOR * LOG_FACTORS**2
-    factor = float(np.exp(reach * np.interp(refined_minimum(cost), np.arange(len(cost)), LOG_FACTORS)))
-    return factor, DOUBT_ONE_MATERIAL if greyness.min() < ONE_MATERIAL else DOUBT_GREY
+    trials = LOG_FACTORS * min(1.0, (HALF_TURN / 2 / arc.length) ** 2)  # the longer the arc, the less doubt there is
+    places = np.linspace(trials[0], trials[-1], 400)
+    likelihood = -TRUST * np.interp(places, trials, np.log(thread_map(trial, trials)))
+
+    def estimated(spread: float) -> tuple[float, float]:
+        chances = softmax(likelihood - 0.5 * (places / spread) ** 2)
+        mean = float(chances @ places)
+        return mean, float(np.sqrt(chances @ (places - mean) ** 2))
+
+    alone, error = estimated(trials[-1])
+    if abs(alone) > SIGNIFICANT * np.hypot(error, doubt):  # the two disagree, so either may be wrong
+        return float(np.exp(alone)), abs(alone) / 2
+    best, error = estimated(max(doubt, places[1] - places[0]))
+    return float(np.exp(best)), error
 
 
 def _greyness(geometry: Geometry, views: np.ndarray) -> float:

@@ -1,0 +1,109 @@
+"""The stages that test the joint fit against an image, which knows what the curve does not: edges, and no negatives."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..alignment.aligning import CLEARLY_BETTER, Alignment
+from ..alignment.motion import Leeway, Motion
+from ..measures.statistics import some_views
+from ..model.circle import HALF_TURN, Arc, separations
+from ..runtime.progress import Progress, Update
+from ..runtime.threads import thread_map
+from .distributions import uncertainties
+from .estimate import Estimate
+from .joint.stretch import SHORT
+
+MATCHED_VIEWS, COARSEST = 1000, 90  # coarser images bend the angles more than the joint fit does
+FREE_WARPS = 5.0  # degrees
+BLURRED, MANY = 1.0, 60  # degrees; so many views that are each so uncertain make no sharper an image than the curve
+BEYOND_NOISE = 1.5  # the misfit, over that of noise, from which there is something for a rival to explain
+FEWEST_VIEWS = 24  # fewer fit an image at any angles
+WARP_WIDTH = 10  # degrees over which a move counts as shared
+FAN_SIZE, FAN_ROUNDS = 56, 35
+FAN_GAIN, LEAST_SLANT = 0.9, 1.5  # of the misfit; degrees at the object's rim, below which a fan does no harm
+
+
+def try_even_steps(estimate: Estimate, progress: Progress) -> Estimate:
+    """Take the views for an even half or full turn if that makes a clearly better image."""
+    placed, (views, alignment) = estimate.placed, _matched_views(estimate)
+    if len(views) < FEWEST_VIEWS:
+        return estimate
+    progress(Update("Trying even steps", 0))
+    angles, centre = placed.motion.angles, placed.motion.centre
+    glance = alignment.start(angles[views], centre)[1]
+    if glance.misfit < BEYOND_NOISE * glance.noise:
+        return estimate
+    if estimate.problem.ordered:
+        rivals = [np.arange(len(angles)) * turn / len(angles) for turn in (HALF_TURN, 2 * HALF_TURN)]
+    else:
+        offsets = Arc.of(angles[views]).offsets(angles)
+        rivals = [angles - offsets + np.searchsorted(np.sort(offsets[views]), offsets) * HALF_TURN / len(views)]
+    tried = thread_map(lambda rival: (rival, alignment.start(rival[views])[1]), rivals)
+    rival, best = min(tried, key=lambda pair: pair[1].misfit)
+    if best.misfit > CLEARLY_BETTER * glance.misfit:
+        return estimate
+    motion = estimate.problem.views.alignment.start(rival)[0]
+    return replace(estimate, placement=replace(placed, motion=motion, shared=0 * placed.shared, from_steps=True))
+
+
+def match_to_image(estimate: Estimate, progress: Progress) -> Estimate:
+    """Refine the motion by projection matching. How far that bends the angles counts towards their uncertainty."""
+    placed, (views, alignment) = estimate.placed, _matched_views(estimate)
+    start = placed.motion.of_views(views)
+    if len(views) > MANY and np.median(uncertainties(placed.offsets[views])) > BLURRED:
+        return estimate
+    *_, match = alignment.matches(start, _leeway(estimate, alignment, start), COARSEST, progress)
+    found = match.motion.centred(alignment.frames.width, alignment.axis)
+    found = found.without_slight(alignment.frames.radius(found), alignment.frames.tall)
+    # Views beyond those that were matched follow their neighbours in angle.
+    every = placed.motion.leaning(found.tilt - start.tilt, alignment.frames.width)
+    warp = _shared(found.angles - start.angles, start.angles, every.angles)
+    angles, shifts, lifts = every.angles + warp, every.shifts * found.shifts.any(), every.lifts * found.lifts.any()
+    angles[views], shifts[views], lifts[views] = found.angles, found.shifts, found.lifts
+    motion = replace(found, angles=angles, shifts=shifts, lifts=lifts)
+    return replace(
+        estimate, placement=replace(placed, motion=motion, shared=np.hypot(placed.shared, warp[views].std()))
+    )
+
+
+def try_fan(estimate: Estimate, progress: Progress) -> Estimate:
+    """See whether rays from a point explain the views better than parallel ones."""
+    views, alignment = _matched_views(estimate)
+    if len(views) < FEWEST_VIEWS:
+        return estimate
+    progress(Update("Trying a fan beam", 0))
+    motion = estimate.placed.motion.of_views(views)
+    leeway = replace(_leeway(estimate, alignment, motion), lifts=0.0)
+    parallel, fan = thread_map(
+        lambda free: alignment.glance(motion, replace(leeway, fan=free), FAN_SIZE, FAN_ROUNDS), (False, True)
+    )
+    slant = np.rad2deg(abs(fan.motion.fan) * fan.pitch * fan.images.shape[-1] / 2)
+    if fan.misfit > FAN_GAIN * parallel.misfit or slant < LEAST_SLANT:
+        return estimate
+    return replace(estimate, source=1 / abs(fan.motion.fan))
+
+
+def _matched_views(estimate: Estimate) -> tuple[np.ndarray, Alignment]:
+    problem = estimate.problem
+    views = some_views(np.flatnonzero(estimate.placed.inliers), MATCHED_VIEWS)
+    axis = None if problem.axis is None else problem.views.to_detector(problem.axis)
+    return views, problem.views.alignment.of_views(views, axis)
+
+
+def _leeway(estimate: Estimate, alignment: Alignment, motion: Motion) -> Leeway:
+    """Only what has moved so far may move. Over a short arc an image would stretch, so there the warps are held."""
+    free = alignment.leeway(motion.angles)
+    leeway = replace(
+        free, shifts=free.shifts * motion.shifts.any(), lifts=free.lifts * motion.lifts.any(), learned=False
+    )
+    leeway = replace(leeway, centre=alignment.axis is None or bool(leeway.shifts))
+    short = Arc.of(motion.angles).length < SHORT and len(motion.angles) >= FEWEST_VIEWS
+    return replace(leeway, scale=False) if short else replace(leeway, warps=FREE_WARPS)
+
+
+def _shared(moves: np.ndarray, angles: np.ndarray, at: np.ndarray) -> np.ndarray:
+    """The part of the views' ``moves`` that those of like direction have in common, ``at`` other angles."""
+    grid = np.arange(HALF_TURN)
+    weights = np.exp(-0.5 * (separations(angles, grid) / WARP_WIDTH) ** 2)
+    return np.interp(at, grid, weights @ moves / (weights.sum(1) + 1), period=HALF_TURN)

@@ -1,0 +1,72 @@
+"""The stages that set the length of a short arc, which the consistency of the views leaves nearly open."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import softmax
+
+from ..model.circle import Arc
+from ..runtime.progress import Progress, Update
+from ..runtime.threads import thread_map
+from .estimate import Estimate
+from .joint.curve import Points
+from .joint.em import WARP_ROUNDS, straightened
+from .joint.stretch import best_stretch
+from .joint.warp import warp_step
+from .starts.candidates import WRONG, Candidate, disagreement
+from .starts.search import MOMENT_COUNTS, polished
+
+CLOSED_ARC = 165  # degrees; a longer one meets its own mirror image, which fixes its length
+REACHES, REACH_SPREAD = (1.35, 1, 0.75, 0.55, 0.4), 0.5  # of the details, over the usual; and the spread of its log
+LONGEST_ARC = 176  # degrees, to start from
+OVERCONFIDENCE = 25  # the factor by which the evidence overrates one prior against another
+STRETCH_ROUNDS = 3
+
+
+def weigh_the_scale(estimate: Estimate, progress: Progress) -> Estimate:
+    """Find how much of a short arc's length is the prior's doing, and take the prior that suits the object.
+
+    Details near the middle cross the detector slowly, so the usual prior takes their views for a shorter arc.
+    """
+    problem, best = estimate.problem, estimate.candidates[0]
+    arc = Arc.of(best.angles)
+    if arc.length > CLOSED_ARC or estimate.moments.symmetric or estimate.moments.folds:
+        return estimate
+    progress(Update("Finding the scale of the angles", 0))
+
+    def under(reach: float) -> Candidate:
+        moments = estimate.moments.with_details_within(reach).of_views(problem.searched)
+        start = best.angles + (min(1 / reach, LONGEST_ARC / arc.length) - 1) * arc.offsets(best.angles)
+        radians = straightened(moments.leading(MOMENT_COUNTS[-1]), np.deg2rad(start), 2 * WARP_ROUNDS)[0]
+        return polished(moments, [np.rad2deg(radians)], ordered=False)[0]  # the order's gain would drown the prior's
+
+    rivals = thread_map(under, REACHES)
+    chances = softmax(
+        np.array([rival.evidence for rival in rivals]) / OVERCONFIDENCE - np.log(REACHES) ** 2 / (2 * REACH_SPREAD**2)
+    )
+    lengths = np.log([Arc.of(rival.angles).length for rival in rivals])
+    chosen = int(chances.argmax())
+    doubt = float(np.sqrt(chances @ (lengths - lengths[chosen]) ** 2))
+    if REACHES[chosen] == 1 and problem.ordered:
+        return replace(estimate, scale_doubt=doubt)
+    candidates = [replace(best, angles=rivals[chosen].angles)]
+    candidates += [other for other in estimate.candidates if disagreement(other.angles, best.angles) > WRONG]
+    moments = estimate.moments.with_details_within(REACHES[chosen])
+    return replace(estimate, moments=moments, candidates=candidates, scale_doubt=doubt)
+
+
+def restretch(estimate: Estimate, progress: Progress) -> Estimate:
+    """Give a short range of angles the scale that its image suggests."""
+    views, solution = estimate.problem.views, estimate.solved
+    chosen, angles = estimate.problem.fitted[solution.inliers], solution.angles[solution.inliers]
+    found = best_stretch(
+        views.sinograms[0, chosen], views.centroids[chosen], views.radius, angles, estimate.scale_doubt, progress
+    )
+    if found is None:
+        return estimate
+    (factor, doubt), offsets, inliers = found, Arc.of(angles).offsets(angles), estimate.moments.of_views(chosen)
+    points, every = Points.of_views(inliers, np.deg2rad(angles + (factor - 1) * offsets)), solution.angles.copy()
+    for _ in range(STRETCH_ROUNDS):  # the rest of the warp follows the new scale
+        points, curve, _ = warp_step(inliers, points, solution.curve.variance, offsets - offsets.mean())
+    every[solution.inliers] = np.rad2deg(points.radians)
+    return replace(estimate, solution=replace(solution, curve=curve, points=points, angles=every), scale_doubt=doubt)
