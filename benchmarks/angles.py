@@ -35,9 +35,9 @@ FAULTS = (
 )
 HOPELESS = ("mirror symmetry", "rotational symmetry", "leaves the field", "every view of another object")
 CLAUSES = {
-    "Folded arcs": ("_could_be_folded", lambda _: False),
-    "Equal sides": ("_has_equal_sides", lambda _: False),
-    "Misfit across gaps": ("MOST_MISFIT_WITH_GAPS", signs.MOST_MISFIT),
+    "The residual": ("_by_residual", lambda _: None),
+    "Rivals": ("_by_rivals", lambda _: None),
+    "Agreement": ("_by_agreement", lambda _: None),
     "A lead that grows with the misfit": ("LEAD_PER_MISFIT", 0),
     "A larger lead on clean data": ("LEAD_PER_CLEAN_VIEW", 0),
 }

@@ -7,14 +7,15 @@ from typing import Any
 import numpy as np
 
 from ..measures.statistics import some_views
-from ..runtime.progress import Progress, Update, portion, silent
+from ..runtime.progress import Progress, Update
 from ..runtime.threads import thread_map
 from .axis import estimate_centre
 from .drift import from_centroids, from_neighbours, lean, lifts_from_sums
 from .frames import Frames
 from .matching import Match, matched
 from .motion import Leeway, Motion
-from .refining import MOST_BANDS, best_lean, refinements, sizes
+from .refining import best_lean, refinements, sizes
+from .screening import inconsistency
 from .straightening import upright
 
 GLANCE = 32  # pixels across the field, at which starts and rivals are compared
@@ -27,6 +28,9 @@ SETTLING, SETTLING_ROUNDS, SETTLED = (
     0.02,
 )  # matches at a glance, until the drift changes by so many of its pixels
 CLEARLY_BETTER = 0.6  # of another motion's misfit
+AXIS_GAIN = 0.8  # of the misfit about the detector's middle
+NEARLY_WHOLE = 0.3  # the `truncation` up to which centroids are worth a try
+SETTLING_BANDS = 10
 LEAN_STEPS = (2.0, 1.0, 1.0)  # degrees
 
 
@@ -65,48 +69,73 @@ class Alignment:
         return Leeway(log, angles, drift, drift * self.frames.is_stack, centre=True, learned=True)
 
     def glance(
-        self, motion: Motion, leeway: Leeway | None = None, size: int = GLANCE, rounds: int = GLANCE_ROUNDS
+        self,
+        motion: Motion,
+        leeway: Leeway | None = None,
+        size: int = GLANCE,
+        rounds: int = GLANCE_ROUNDS,
+        radius: float | None = None,
     ) -> Match:
         """A quick match of some views, to compare motions by. Without ``leeway`` nothing moves."""
         views = some_views(np.arange(len(motion.angles)), GLANCE_VIEWS)
         frames, some = self.frames.of_views(views), motion.of_views(views)
-        radius, log = frames.radius(some), some.angles
+        radius, log = radius or frames.radius(some), some.angles
         leeway, rounds = (Leeway(log), 0) if leeway is None else (replace(leeway, log=log), rounds)
         return matched(frames, some, leeway, radius, self._size(radius, size), GLANCE_BANDS, rounds)
 
     def start(self, log: np.ndarray, centre: float | None = None) -> tuple[Motion, Match]:
         """The best of the first guesses, and its `glance`. ``centre`` is the axis, were the scan steady."""
-        frames, centre = self.frames, centre if self.axis is None else self.axis
-        if centre is None and not frames.whole and (column := estimate_centre(frames.sinogram[None], log)) is not None:
-            centre = (column - frames.column(0)) * frames.pitch
-        leaning = Motion(
-            log, 0 * self.lifts, self.lifts, (frames.width - 1) / 2 if centre is None else centre, self.tilt
+        frames, leeway = self.frames, self.leeway(log, COARSE_LEEWAY)
+        still = Motion(
+            log, 0 * self.lifts, self.lifts, (frames.width - 1) / 2 if self.axis is None else self.axis, self.tilt
         )
-        guesses = [from_centroids(frames, leaning).centred(frames.width, self.axis)]
+        guesses = [from_centroids(frames, still).centred(frames.width, self.axis)] * (frames.truncation < NEARLY_WHOLE)
         if not frames.whole:
-            chained = from_neighbours(frames, leaning).centred(frames.width, leaning.centre)
-            guesses += [leaning, chained, *[replace(chained, lifts=self.lifts)] * bool(self.lifts.any())]
-        glances = thread_map(lambda guess: self.glance(guess, self.leeway(log, COARSE_LEEWAY)), guesses)
-        return min(zip(guesses, glances, strict=True), key=lambda pair: pair[1].misfit)
+            chained = from_neighbours(frames, still).centred(frames.width, still.centre)
+            guesses += [still, chained, *[replace(chained, lifts=self.lifts)] * bool(self.lifts.any())]
+        radius = frames.radius(guesses[0])
+        glances = thread_map(lambda guess: self.glance(guess, leeway, radius=radius), guesses)
+        best = min(zip(guesses, glances, strict=True), key=lambda pair: pair[1].misfit)
+        if frames.whole or self.axis is not None:
+            return best
+        if centre is None and (column := estimate_centre(frames.sinogram[None], log)) is not None:
+            centre = (column - frames.column(0)) * frames.pitch
+        if centre is None or centre == still.centre:
+            return best
+        # Drift throws the estimate of the axis, so it must prove itself.
+        aside = self.glance(moved := replace(still, centre=centre), leeway)
+        return (moved, aside) if aside.misfit < AXIS_GAIN * best[1].misfit else best
 
-    def matches(self, motion: Motion, leeway: Leeway, coarsest: int, progress: Progress = silent) -> Iterator[Match]:
-        """Ever finer ones, from ``coarsest`` pixels across the field."""
+    def inconsistencies(self, logs: list[np.ndarray]) -> list[float]:
+        """Of each, for an object that stays in view; whatever its drift."""
+        frames = self.frames
+        motion = from_centroids(frames, Motion(logs[0], 0 * self.lifts, self.lifts, (frames.width - 1) / 2, self.tilt))
+        bands, centres = frames.bands(motion, GLANCE_BANDS)[0], frames.column(motion.centre + motion.shifts)
+        return [inconsistency(bands, log, centres, frames.radius(motion) / frames.pitch) for log in logs]
+
+    def settled(self, motion: Motion, leeway: Leeway, progress: Progress) -> Motion:
+        """With the drift and the lean that coarse images give."""
         frames, radius = self.frames.within(motion), self.frames.radius(motion)
         size, coarse = self._size(radius, GLANCE), replace(leeway, angles=min(leeway.angles, COARSE_LEEWAY))
         for _ in range(SETTLING * bool(leeway.shifts or leeway.lifts)):
             progress(Update("Finding the drift", 0))
-            before, match = motion, matched(frames, motion, coarse, radius, size, MOST_BANDS, SETTLING_ROUNDS)
+            before, match = motion, matched(frames, motion, coarse, radius, size, SETTLING_BANDS, SETTLING_ROUNDS)
             motion = replace(match.motion, angles=before.angles)
             if np.hypot(motion.shifts - before.shifts, motion.lifts - before.lifts).mean() < SETTLED * match.pitch:
                 break
         for step in LEAN_STEPS * frames.is_stack:
-            progress(Update("Finding the axis's lean", 0.1))
+            progress(Update("Finding the axis's lean", 0.5))
             before, motion = motion, best_lean(frames, motion, leeway, radius, size, step)
             if abs(motion.tilt - before.tilt) < step / 4:
                 break
-        levels = sizes(frames, radius, self._size(radius, coarsest))
+        return motion
+
+    def matches(self, motion: Motion, leeway: Leeway, coarsest: int, progress: Progress) -> Iterator[Match]:
+        """Ever finer ones, from ``coarsest`` pixels across the field."""
+        radius = self.frames.radius(motion)
+        levels = sizes(self.frames, radius, self._size(radius, coarsest))
         levels *= 1 + (leeway.learned and len(levels) == 1)  # the first sets the prior for the second
-        yield from refinements(frames.within(motion), motion, leeway, radius, levels, portion(progress, 0.2, 1))
+        return refinements(self.frames.within(motion), motion, leeway, radius, levels, progress)
 
     def _size(self, radius: float, across: int) -> int:
         """Of an image with so many pixels ``across`` its part in the field, unless the detector has fewer."""

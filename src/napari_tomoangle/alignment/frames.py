@@ -83,9 +83,13 @@ class Frames:
         return quiet_noise(self.sinogram)
 
     @cached_property
+    def truncation(self) -> float:
+        return truncation(self.sinogram, self.noise)
+
+    @property
     def whole(self) -> bool:
         """Whether the object stays within the detector's columns."""
-        return truncation(self.sinogram, self.noise) <= TRUNCATED
+        return self.truncation <= TRUNCATED
 
     @cached_property
     def positive(self) -> bool:

@@ -28,6 +28,7 @@ KNEE = 0.1  # cycles per pixel, above which the ramp is flat
 EXTERIOR = 6  # half waves across the detector: what lies far outside the field hardly shows in more
 OVERFIT = 3  # how much a view's errors exceed what its residuals suggest, since the image has followed it
 WARPS = 4  # the smoothest, which have a prior of their own
+CUT_EDGE = 2  # pixels at a cut edge, whose blur would take what lies beyond it
 CROWDING = 3  # degrees within which views share their weight
 LEAST_NOISE = 0.005  # of the image's bright values: no model is better
 ROUNDING, NEGATIVE = 0.3, 2.0  # of the image's noise; of the data's weight
@@ -45,6 +46,7 @@ class Match:
 
     errors: ``(view, 3)`` the standard errors that the data alone leaves on each view's angle, shift and lift.
     pitch: the detector's pixels in one of the images'. noise: the misfit that noise alone would leave.
+    featureless: the misfit that the images would leave if they were smeared around the axis.
     """
 
     motion: Motion
@@ -53,10 +55,16 @@ class Match:
     errors: np.ndarray
     pitch: float
     noise: float
+    featureless: float
 
     @property
     def misfit(self) -> float:
         return float(self.misfits.mean())
+
+    @property
+    def unexplained(self) -> float:
+        """The share of the views' change with the angle that is left over, beyond noise."""
+        return max(self.misfit - self.noise, 0) / max(self.featureless - self.noise, self.misfit, 1e-30)
 
 
 def matched(
@@ -97,10 +105,15 @@ class _Level:
         columns = motion.centre + motion.shifts
         left, right = np.clip([columns.min() - radius, columns.max() + radius], *frames.columns)
         middle, count = (left + right) / 2, max(int((right - left) / pitch), 2)
+        cut = 0 if frames.whole else min(CUT_EDGE, count // 4)
+        count -= 2 * cut
 
         def coarse(sinograms: np.ndarray) -> np.ndarray:
-            views = [resample(rows, count, frames.column(middle), count * pitch / frames.pitch) for rows in sinograms]
-            return ndimage.gaussian_filter1d(np.stack(views), BLUR, mode="nearest") / np.float32(pitch)
+            wide = count + 2 * cut
+            views = [resample(rows, wide, frames.column(middle), wide * pitch / frames.pitch) for rows in sinograms]
+            return ndimage.gaussian_filter1d(np.stack(views), BLUR, mode="nearest")[..., cut : wide - cut] / np.float32(
+                pitch
+            )
 
         views, slopes = frames.bands(motion, bands)
         self.views, self.slopes = coarse(views), coarse(slopes) if frames.is_stack else None
@@ -268,13 +281,16 @@ class _Level:
             centre=motion.centre + float(common[CENTRE]),
             fan=motion.fan + float(np.deg2rad(common[FAN])) / self.radius,
         )
-        blank, noise = (
+        dense = self.rays.dense(images)
+        dense[:] = dense.mean(1, keepdims=True)
+        smeared = np.stack([self.compare(dense, band, each, common)[0] for band in range(len(images))])
+        blank, noise, featureless = (
             (np.square(fft.dct(views, norm="ortho")[..., 1:]) @ self.ramp[1:]).sum(0).mean() + 1e-30
-            for views in (self.views, self.hiss)
+            for views in (self.views, self.hiss, smeared)
         )
         misfits = (np.square(residuals) @ self.ramp).sum(1) / blank
         errors = np.sqrt(np.abs(np.einsum("vkk->vk", np.linalg.inv(information))))
-        return Match(moved, images, misfits, errors, self.pitch, float(noise / blank))
+        return Match(moved, images, misfits, errors, self.pitch, float(noise / blank), float(featureless / blank))
 
 
 def _products(first: np.ndarray, second: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -11,7 +11,6 @@ from ..measures.statistics import some_views
 from ..model.circle import Arc
 from ..runtime.progress import Progress, Update
 from .conditioning import Conditioned
-from .distributions import uncertainties
 from .joint.em import Solution
 from .joint.moments import Moments
 from .starts.candidates import Candidate
@@ -58,18 +57,12 @@ class Placement:
     """Of all views. offsets: ``(view, sample)`` degrees from each angle, as it is spread if all the others are right.
 
     shared: ``(view,)`` degrees, the standard error that the angles have in common.
-    from_steps: the angles grew from even steps, which explain the views better than the joint fit's.
     """
 
     motion: Motion
     inliers: np.ndarray
     offsets: np.ndarray
     shared: np.ndarray
-    from_steps: bool = False
-
-    @cached_property
-    def uncertainty(self) -> np.ndarray:
-        return np.hypot(uncertainties(self.offsets), self.shared)
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,6 +72,7 @@ class Estimate:
     moments: of all views. candidates: the search's finalists, best first. solution: the fit to the fitted views.
     scale_doubt: the relative error of a short arc's length.
     axis: its binned column. jittery: whether the views are shifted against it.
+    contested: other angles make as good an image.
     source: the distance from the axis, in pixels, of a fan's source that explains the views better.
     """
 
@@ -90,6 +84,7 @@ class Estimate:
     axis: float | None = None
     jittery: bool = False
     placement: Placement | None = None
+    contested: bool = False
     source: float | None = None
 
     @property

@@ -4,15 +4,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..alignment.aligning import CLEARLY_BETTER, Alignment
+from ..alignment.aligning import Alignment
 from ..alignment.motion import Leeway, Motion
 from ..measures.statistics import some_views
 from ..model.circle import HALF_TURN, Arc, separations
-from ..runtime.progress import Progress, Update
+from ..runtime.progress import Progress, Update, portion
 from ..runtime.threads import thread_map
 from .distributions import uncertainties
 from .estimate import Estimate
 from .joint.stretch import SHORT
+from .starts.candidates import WRONG, disagreement
 
 MATCHED_VIEWS, COARSEST = 1000, 90  # coarser images bend the angles more than the joint fit does
 FREE_WARPS = 5.0  # degrees
@@ -20,6 +21,7 @@ BLURRED, MANY = 1.0, 60  # degrees; so many views that are each so uncertain mak
 BEYOND_NOISE = 1.5  # the misfit, over that of noise, from which there is something for a rival to explain
 FEWEST_VIEWS = 24  # fewer fit an image at any angles
 WARP_WIDTH = 10  # degrees over which a move counts as shared
+STEPS_GAIN = 0.7  # of the joint fit's misfit
 FAN_SIZE, FAN_ROUNDS = 56, 35
 FAN_GAIN, LEAST_SLANT = 0.9, 1.5  # of the misfit; degrees at the object's rim, below which a fan does no harm
 
@@ -41,10 +43,13 @@ def try_even_steps(estimate: Estimate, progress: Progress) -> Estimate:
         rivals = [angles - offsets + np.searchsorted(np.sort(offsets[views]), offsets) * HALF_TURN / len(views)]
     tried = thread_map(lambda rival: (rival, alignment.start(rival[views])[1]), rivals)
     rival, best = min(tried, key=lambda pair: pair[1].misfit)
-    if best.misfit > CLEARLY_BETTER * glance.misfit:
-        return estimate
+    if best.misfit > STEPS_GAIN * glance.misfit:
+        contested = best.misfit < glance.misfit and disagreement(rival[views], angles[views]) > WRONG
+        return replace(estimate, contested=contested)
     motion = estimate.problem.views.alignment.start(rival)[0]
-    return replace(estimate, placement=replace(placed, motion=motion, shared=0 * placed.shared, from_steps=True))
+    placed = replace(placed, motion=motion, shared=0 * placed.shared)
+    # Shuffled views owe their order to the very fit that has lost.
+    return replace(estimate, placement=placed, scale_doubt=0.0, contested=not estimate.problem.ordered)
 
 
 def match_to_image(estimate: Estimate, progress: Progress) -> Estimate:
@@ -53,18 +58,18 @@ def match_to_image(estimate: Estimate, progress: Progress) -> Estimate:
     start = placed.motion.of_views(views)
     if len(views) > MANY and np.median(uncertainties(placed.offsets[views])) > BLURRED:
         return estimate
-    *_, match = alignment.matches(start, _leeway(estimate, alignment, start), COARSEST, progress)
+    leeway = _leeway(estimate, alignment, start)
+    settled = alignment.settled(start, leeway, portion(progress, 0, 0.2))
+    *_, match = alignment.matches(settled, leeway, COARSEST, portion(progress, 0.2, 1))
     found = match.motion.centred(alignment.frames.width, alignment.axis)
     found = found.without_slight(alignment.frames.radius(found), alignment.frames.tall)
     # Views beyond those that were matched follow their neighbours in angle.
     every = placed.motion.leaning(found.tilt - start.tilt, alignment.frames.width)
-    warp = _shared(found.angles - start.angles, start.angles, every.angles)
+    warp, apart = _shared(found.angles - start.angles, start.angles, every.angles), (found.angles - start.angles).std()
     angles, shifts, lifts = every.angles + warp, every.shifts * found.shifts.any(), every.lifts * found.lifts.any()
     angles[views], shifts[views], lifts[views] = found.angles, found.shifts, found.lifts
     motion = replace(found, angles=angles, shifts=shifts, lifts=lifts)
-    return replace(
-        estimate, placement=replace(placed, motion=motion, shared=np.hypot(placed.shared, warp[views].std()))
-    )
+    return replace(estimate, placement=replace(placed, motion=motion, shared=np.hypot(placed.shared, apart)))
 
 
 def try_fan(estimate: Estimate, progress: Progress) -> Estimate:

@@ -1,25 +1,32 @@
 """Angles from a log that is roughly right: refined, or refuted by a rival that explains the views far better."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 import numpy as np
 
-from ..alignment.aligning import CLEARLY_BETTER, Alignment
+from ..alignment.aligning import CLEARLY_BETTER, GLANCE_VIEWS, LOG_LEEWAY, Alignment
 from ..alignment.matching import Match
 from ..alignment.motion import Motion
-from ..model.circle import HALF_TURN, Arc, in_frame_of, wrapped
+from ..measures.statistics import some_views
+from ..model.circle import HALF_TURN, Arc, in_frame_of
 from ..model.fit import AngleFit
 from ..model.verdict import Trouble, Verdict
 from ..runtime.progress import Progress, Update, portion
 from ..runtime.threads import thread_map
+from .joint.stretch import SHORT
 from .remarks import remarks
 
 COARSEST = 40  # pixels across the field
 REFUTED = 3  # times a rival's misfit
-BEST_MISFIT = 3e-4, 3e-3  # what a coarse image leaves of an object that stays in view, and of one that does not
+SLIGHT_MISFIT, FIRST_STEP = 0.003, 0.3  # `Match.unexplained` of a steady scan; the share of a move that one step finds
+FAINT_MISFIT, SHORTER = 0.015, 0.75  # `Match.unexplained` that cut edges cause; of the log's span
 FAR_OUT = 8  # degrees of median difference; nearer than that, a log only slipped
 WORTH_SHIFTING, WORTH_TURNING = 0.2, 0.5  # pixels and degrees, rms
-MOST_UNEXPLAINED = 0.05  # of the views' filtered power
+SUSPECT, MOST_UNEXPLAINED = 0.06, 0.3  # `Match.unexplained` from which rivals are tried, and the verdict is red
+ANY_SHARE, SHORT_ARC_SHARE = 0.1, 0.4  # of the angles' correction, that is still in doubt
+SLIP_SIZE, SLIP_ROUNDS, SLIP_SHARE = 64, 20, 0.25  # free angles must remove this share of the misfit beyond noise
+CHANCE = 0.1  # of the noise's misfit; four times what free angles gain by fitting noise
 BIAS = 0.15  # pixels at the rim: how far the image's prior bends the angles
 
 Inference = Callable[[Progress], np.ndarray | None]
@@ -39,31 +46,46 @@ def from_log(
     """
     progress(Update("Checking the angles", 0))
     believed = None if needed or centre is None or alignment.turn else Motion.steady(log, centre)
-    first = believed and alignment.glance(believed)
-    if first and not alignment.frames.whole and not _could_be_beaten(alignment, first, 1 / CLEARLY_BETTER):
+    first = (
+        alignment.glance(believed, alignment.leeway(log), rounds=0) if believed and not alignment.frames.whole else None
+    )
+    if (
+        first
+        and first.unexplained < SLIGHT_MISFIT
+        and not _matters(alignment, first.motion, some_views(log, GLANCE_VIEWS), FIRST_STEP)
+    ):
         return None
     start, glance = alignment.start(log, centre)
-    start, cause = _unless_refuted(alignment, start, glance, infer, portion(progress, 0, 0.2))
-    believed = None if cause else believed
-    if first and believed and not alignment.frames.whole and glance.misfit > CLEARLY_BETTER * first.misfit:
+    start, cause = _unless_refuted(alignment, start, glance, infer, portion(progress, 0, 0.1))
+    believed = believed if start.angles is log else None
+    if first and believed and glance.misfit > CLEARLY_BETTER * first.misfit:
         return None
-    log, radius = start.angles, alignment.frames.radius(start)
-    for match in alignment.matches(start, alignment.leeway(log), COARSEST, portion(progress, 0.2, 1)):
+    log, leeway = start.angles, alignment.leeway(start.angles)
+    start = alignment.settled(start, leeway, portion(progress, 0.1, 0.3))
+    leeway, radius = leeway if _slips(alignment, start) else replace(leeway, angles=0.0), alignment.frames.radius(start)
+    for match in alignment.matches(start, leeway, COARSEST, portion(progress, 0.3, 1)):
         motion = match.motion.centred(alignment.frames.width, alignment.axis)
-        if believed and not _matters(alignment, motion, log, radius):
+        if believed and not _matters(alignment, motion, log):
             return None
     if believed and not _clearly_better(alignment, match, believed):
         return None
     motion = motion.without_slight(radius, alignment.frames.tall)
     tilt, moved = alignment.whole_tilt(motion.tilt), motion.angles - log
-    uncertainty = np.hypot(np.minimum(2 * match.errors[:, 0], max(moved.std(), 0.1)), np.rad2deg(BIAS / radius))
+    # Over a short arc the smoothest warps stay near the log, and so keep a share of its error.
+    left = moved.std() * (SHORT_ARC_SHARE if Arc.of(log).length < SHORT else ANY_SHARE)
+    uncertainty = np.hypot(np.minimum(2 * match.errors[:, 0], moved.std()), np.hypot(left, np.rad2deg(BIAS / radius)))
     if cause:
         verdict = Verdict.against(Trouble.WRONG_LOG, cause=cause)
-    elif match.misfit - 2 * match.noise > MOST_UNEXPLAINED:
+    elif match.unexplained > MOST_UNEXPLAINED:
         verdict = Verdict.against(Trouble.INCONSISTENT)
     else:
         verdict = Verdict.sound(len(log), Arc.of(motion.angles).length)
-    notes = [f"The angles differ from the log's by {moved.std():.2g}° (rms)."] * (not cause)
+    change = (
+        f"differ from the log's by {moved.std():.2g}° (rms)"
+        if leeway.angles
+        else "are the log's, which the views bear out"
+    )
+    notes = [f"The angles {change}."] * (not cause)
     notes += remarks(motion.shifts, motion.lifts, tilt)
     inliers = np.ones(len(log), bool)
     return AngleFit(
@@ -79,27 +101,33 @@ def from_log(
     )
 
 
-def _could_be_beaten(alignment: Alignment, glance: Match, factor: float) -> bool:
-    return glance.misfit > factor * (glance.noise + BEST_MISFIT[not alignment.frames.whole])
-
-
 def _unless_refuted(
     alignment: Alignment, start: Motion, glance: Match, infer: Inference, progress: Progress
 ) -> tuple[Motion, str | None]:
     """The start; or a far better one, with the likely cause of the log's fault unless it only slipped."""
-    if not _could_be_beaten(alignment, glance, REFUTED):
-        return start, None
     log = start.angles
     rivals = {cause: angles for cause, angles in _mistakes(log) if _apart(angles, log) > 1}
+    # An image can take up a log that is too short, as a pattern that repeats. The views' low moments cannot.
+    consistent = set()
+    if alignment.frames.whole:
+        own, *others = alignment.inconsistencies([log, *rivals.values()])
+        gains = {cause: own / other for cause, other in zip(rivals, others, strict=True)}
+        rivals = {cause: angles for cause, angles in rivals.items() if gains[cause] > 1}
+        consistent = {cause for cause in rivals if gains[cause] > REFUTED and np.ptp(rivals[cause]) > np.ptp(log)}
+    elif glance.unexplained < FAINT_MISFIT:
+        return start, None
+    if glance.unexplained < SUSPECT:  # a shorter arc takes up any flaw, since it sees no line twice
+        rivals = {cause: angles for cause, angles in rivals.items() if np.ptp(angles) > SHORTER * np.ptp(log)}
     tried = dict(zip(rivals, thread_map(alignment.start, rivals.values()), strict=True))
-    unexplained = all(_could_be_beaten(alignment, other, REFUTED) for _, other in tried.values())
-    if unexplained and (inferred := infer(progress)) is not None:
+    unexplained = min([glance.unexplained, *(other.unexplained for _, other in tried.values())]) > SUSPECT
+    if unexplained and not consistent and (inferred := infer(progress)) is not None:
         cause = "It may be in another order than the views, or belong to another scan."
         tried[cause] = alignment.start(in_frame_of(inferred, log))
     # Of explanations that do about as well, the first names the mistake best.
     least = min((other.misfit for _, other in tried.values()), default=np.inf)
     for cause, (motion, other) in tried.items():
-        if other.misfit < min(least / CLEARLY_BETTER, glance.misfit / REFUTED):
+        enough = glance.misfit / (CLEARLY_BETTER if cause in consistent else REFUTED)
+        if other.misfit < min(least / CLEARLY_BETTER, enough):
             return motion, cause if _apart(motion.angles, log) > FAR_OUT else None
     return start, None
 
@@ -123,10 +151,18 @@ def _apart(angles: np.ndarray, log: np.ndarray) -> float:
     return float(np.median(np.abs(in_frame_of(angles, log) - log)))
 
 
-def _matters(alignment: Alignment, motion: Motion, log: np.ndarray, radius: float) -> bool:
-    lean = abs(np.deg2rad(motion.tilt)) * max(radius, alignment.frames.tall / 2) / 2
-    turned = wrapped(motion.angles - log).std()
-    return bool(max(motion.shifts.std(), motion.lifts.std(), lean) > WORTH_SHIFTING or turned > WORTH_TURNING)
+def _slips(alignment: Alignment, motion: Motion) -> bool:
+    """Whether the views call for other angles. Those of a round object would otherwise follow any flaw of the model."""
+    leeways = (replace(alignment.leeway(motion.angles), angles=angles) for angles in (0.0, LOG_LEEWAY))
+    held, free = thread_map(lambda leeway: alignment.glance(motion, leeway, SLIP_SIZE, SLIP_ROUNDS), leeways)
+    return held.misfit - free.misfit > SLIP_SHARE * max(held.misfit - held.noise, CHANCE * held.noise)
+
+
+def _matters(alignment: Alignment, motion: Motion, log: np.ndarray, share: float = 1.0) -> bool:
+    """``share``: of the whole motion, that this is."""
+    lean = abs(np.deg2rad(motion.tilt)) * max(alignment.frames.width, alignment.frames.tall) / 4
+    moved = max(motion.shifts.std(), motion.lifts.std(), lean) / WORTH_SHIFTING
+    return bool(max(moved, (motion.angles - log).std() / WORTH_TURNING) > share)
 
 
 def _clearly_better(alignment: Alignment, match: Match, believed: Motion) -> bool:

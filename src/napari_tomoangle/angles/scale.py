@@ -11,7 +11,7 @@ from ..runtime.threads import thread_map
 from .estimate import Estimate
 from .joint.curve import Points
 from .joint.em import WARP_ROUNDS, straightened
-from .joint.stretch import best_stretch
+from .joint.stretch import SHORT, best_stretch
 from .joint.warp import warp_step
 from .starts.candidates import WRONG, Candidate, disagreement
 from .starts.search import MOMENT_COUNTS, polished
@@ -47,6 +47,7 @@ def weigh_the_scale(estimate: Estimate, progress: Progress) -> Estimate:
     lengths = np.log([Arc.of(rival.angles).length for rival in rivals])
     chosen = int(chances.argmax())
     doubt = float(np.sqrt(chances @ (lengths - lengths[chosen]) ** 2))
+    doubt *= np.exp(lengths[chosen]) < SHORT  # matching settles a longer one
     if REACHES[chosen] == 1 and problem.ordered:
         return replace(estimate, scale_doubt=doubt)
     candidates = [replace(best, angles=rivals[chosen].angles)]

@@ -25,9 +25,10 @@ from .placing import place_every_view
 from .scale import restretch, weigh_the_scale
 from .starts.candidates import lead
 from .starts.folds import flaw_starts, likely_folds
-from .starts.search import polished, search
+from .starts.search import POOR_FIT, polished, search
 
 CLEAR_ARC, CLEAR_LEAD = 165, 200  # degrees and log evidence of a winner that no symmetric object could mimic
+SURE_LEAD = 5  # log evidence per view, which the wrong turns of a part with equal sides never have over each other
 QUARTER = 88  # degrees; a mirror-symmetric object shows all its sides within a quarter turn
 SYMMETRY_HANDICAP = 10  # log evidence by which symmetry may lose, since the free curve can always mimic it
 FIT_ROUNDS, FIT_BINS = 20, 720
@@ -61,7 +62,9 @@ def try_symmetry(estimate: Estimate, progress: Progress) -> Estimate:
     quarters = [sides + HALF_TURN / 4 + sign * squeezed for sign in (1, -1)]
     symmetric = replace(estimate, moments=estimate.moments.of_symmetric_object())
     rival = _searched(symmetric, quarters, estimate.problem.seed, portion(progress, 0, 1, previews=False))
-    return rival if rival.candidates[0].evidence > best.evidence - SYMMETRY_HANDICAP else estimate
+    if rival.candidates[0].evidence > best.evidence - SYMMETRY_HANDICAP:
+        return rival
+    return replace(estimate, candidates=[*estimate.candidates, rival.candidates[0]])
 
 
 def try_equal_sides(estimate: Estimate, progress: Progress) -> Estimate:
@@ -71,7 +74,8 @@ def try_equal_sides(estimate: Estimate, progress: Progress) -> Estimate:
     """
     problem, moments, first = estimate.problem, estimate.moments, estimate.candidates[0].angles
     searched = moments.of_views(problem.searched)
-    if not (folds := likely_folds(searched)):
+    settled = estimate.candidates[0].misfit < POOR_FIT and lead(estimate.candidates) > len(searched) * SURE_LEAD
+    if settled or not (folds := likely_folds(searched)):
         return estimate
 
     def report() -> None:
@@ -102,13 +106,8 @@ def refit_about_axis(estimate: Estimate, progress: Progress) -> Estimate:
     """Solve steady views again, without the noise that centring them adds."""
     problem, views, axis = estimate.problem, estimate.problem.views, estimate.axis
     steady = not estimate.jittery and estimate.solved.curve.residual[0] < STEADY_RESIDUAL
-    if (
-        axis is None
-        or not steady
-        or estimate.moments.symmetric
-        or estimate.moments.folds
-        or estimate.arc.length < SHORT
-    ):
+    needs_its_prior = estimate.moments.symmetric or (estimate.moments.folds and not estimate.moments.swings)
+    if axis is None or not steady or needs_its_prior or estimate.arc.length < SHORT:
         return estimate
     radius = safe_reach(views.sinograms[0, some_views(problem.fitted)], axis, views.noise[0])
     if radius >= WIDEST_REACH * views.radius:

@@ -55,11 +55,13 @@ class Verdict:
     trouble: Trouble | None = None
 
     @classmethod
-    def sound(cls, views: int, arc: float) -> "Verdict":
-        """For so many ``views`` over ``arc`` degrees of directions."""
+    def sound(cls, views: int, arc: float, rough: bool = False) -> "Verdict":
+        """For so many ``views`` over ``arc`` degrees of directions. ``rough``: they leave a clear misfit."""
         reason = f"The {views} views are consistent with one object at these angles."
         if arc < SMEARED_ARC and views > DENSE_VIEWS:
             reason += f" They cover only {arc:.0f}°, so the slice will be smeared along the views."
+        if rough:
+            reason += " The object is not quite rigid, or not quite on one axis, so the slice will be blurred."
         return cls(True, reason)
 
     @classmethod

@@ -87,6 +87,7 @@ class Curve:
     size, freedom: what the coefficients' size, and their being fixed by the data, cost in log evidence.
     misfit: half the squared residuals over ``variance``.
     factors: ``(moment, term, term)`` lower Cholesky factors of the coefficients' posterior precision.
+    used: how many coefficients the data has fixed.
     """
 
     coefficients: np.ndarray
@@ -97,6 +98,7 @@ class Curve:
     freedom: float
     misfit: float
     factors: np.ndarray
+    used: float
 
     @property
     def penalty(self) -> float:
@@ -118,10 +120,10 @@ def fit_curve(moments: Moments, points: Points, variance: np.ndarray, table: np.
     gram = (table.transpose(0, 2, 1) * points.mass) @ table
     cross = points.sums.T @ table
     odd = moments.orders % 2
-    coefficients, factors, residual, size, freedom, misfit = _ridge(
+    coefficients, factors, residual, size, freedom, misfit, used = _ridge(
         gram, cross, points.squares, moments.prior, moments.means, odd, term_counts(moments.orders), variance
     )
-    return Curve(coefficients, odd == 1, variance, residual, size, freedom, misfit, factors)
+    return Curve(coefficients, odd == 1, variance, residual, size, freedom, misfit, factors, used)
 
 
 @kernel
@@ -134,11 +136,11 @@ def _ridge(
     odd: np.ndarray,
     counts: np.ndarray,
     variance: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, float, float, float]:
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, float, float, float, float]:
     coefficients = np.zeros(prior.shape)
     factors = np.zeros((*prior.shape, prior.shape[1]))
     residual = np.empty(len(prior))
-    size = freedom = misfit = 0.0
+    size = freedom = misfit = all_used = 0.0
     for moment in range(len(prior)):
         terms, weight = counts[moment], 1 / variance[moment]
         normal, target = gram[odd[moment]], cross[odd[moment], moment]
@@ -171,6 +173,6 @@ def _ridge(
             for k in range(terms):
                 fitted += normal[row, k] * solution[k]
             left += solution[row] * (fitted - 2 * target[row])
-        misfit += 0.5 * weight * left
+        misfit, all_used = misfit + 0.5 * weight * left, all_used + used
         residual[moment] = max(left, 0.0) / max(normal[0, 0] - used, 0.5)
-    return coefficients, factors, residual, size, freedom, misfit
+    return coefficients, factors, residual, size, freedom, misfit, all_used

@@ -67,6 +67,11 @@ class Moments:
         speed_squared = (self.prior * self.harmonics**2)[int(self.has_centroid) :, 1:].sum() / 2
         return bool(speed_squared > np.deg2rad(SHARP) ** -2)
 
+    @property
+    def swings(self) -> bool:
+        """Whether the centroid plainly moves."""
+        return self.has_centroid and bool(self.power[0] > SIGNIFICANT**2)
+
     def of_views(self, views: np.ndarray | slice) -> "Moments":
         return replace(self, values=self.values[views])
 

@@ -10,13 +10,17 @@ from ..joint.curve import bin_design, bin_radians, fit_curve
 from ..joint.em import anneal
 from ..joint.expectation import Posterior
 from ..joint.moments import LEAST_POWER, Moments
+from .search import SWING_PERCENTILES
 
 MOST_FOLDS, TRIED_FOLDS = 24, 2
 LEAST_JUMP = 2  # of an order's power over that of the lower ones
 ROUND = 0.25  # the most that order 2, which no equal sides change, may have of the strongest order's power
 MOMENTS, BINS, ROUNDS = 48, 720, 8
-PLACES = np.linspace(0.1, 0.95, 18)  # of the flaw, in object radii
-FLAWS = 3  # the likeliest, which are followed up
+PLACES = np.linspace(0.12, 0.95, 15)  # of the flaw, in object radii
+FLAWS = 2  # the likeliest, which are followed up
+LARGEST_FLAW = 0.7  # of the views' change; more leaves the sides nothing to explain
+SWING_ERROR = 0.05  # of the swing's power, that a guess at it leaves
+UNLIKELY = -12.0  # a log probability that single precision still carries through a transform
 FLAW_SIZE = 0.04  # object radii
 
 
@@ -37,7 +41,7 @@ def likely_folds(moments: Moments) -> list[int]:
 def flaw_starts(
     moments: Moments, folds: list[int], response: np.ndarray, report: Callable[[], None]
 ) -> Iterator[tuple[int, np.ndarray, list[np.ndarray]]]:
-    """For the likeliest of the ``folds``: their number, the flaw's power in each moment, and starts in degrees.
+    """For those ``folds`` that leave only a flaw: their number, the flaw's power in each moment, and starts in degrees.
 
     response: see `point_response`.
     """
@@ -47,13 +51,14 @@ def flaw_starts(
         report()
         return max((_phases(shape, count, mirror) for mirror in (True, False)), key=lambda found: found.evidence)
 
-    ranked = sorted(zip(folds, thread_map(phases, folds), strict=True), key=lambda pair: -pair[1].evidence)
-    for count, posterior in ranked[:TRIED_FOLDS]:
+    for count, posterior in zip(folds, thread_map(phases, folds), strict=True):
         weights, folded = posterior.responsibilities, moments.of_folded_object(count)
         curve = fit_curve(folded, posterior.points(folded), np.ones(len(moments.orders)))
         left = moments.values - weights @ curve.at(bin_design(BINS, moments.prior.shape[1]))
         flaw = np.maximum(np.square(left).mean(0) - 1, LEAST_POWER)
-        yield count, flaw, _around_flaws(moments, left, response, weights, count)
+        if flaw[1:].sum() < LARGEST_FLAW * moments.power[1:].sum():
+            swinging = _by_swing(moments, weights) if moments.swings else []
+            yield count, flaw, [*_around_flaws(moments, left, response, weights, count), *swinging]
 
 
 def _phases(moments: Moments, folds: int, mirror: bool) -> Posterior:
@@ -76,17 +81,36 @@ def _around_flaws(
     chosen = np.unique(moments.orders, return_index=True)[1][1:]  # of the mean row, without the centroid
     left, middle = left[:, chosen], len(response) // 2
     response = ndimage.gaussian_filter1d(response[:, moments.orders[chosen]], FLAW_SIZE * middle, 0)
-    variance, spectra = np.square(left).mean(0).clip(1), fft.rfft(weights)
+    variance = np.square(left).mean(0).clip(1)
     found = []
     for place in PLACES:
         path = response[np.rint(middle * (1 + place * np.cos(bin_radians(BINS)))).astype(int)]
         path -= np.mean([np.roll(path, round(BINS * turn / folds), 0) for turn in range(folds)], 0)
         path *= np.sqrt((1 - 1 / variance).sum() / (path.var(0) / variance).sum())
-        for sign in (1, -1):
-            scores = (sign * left @ (path / variance).T - 0.5 * (path**2 / variance).sum(1)).astype(np.float32)
-            top = scores.max(1, keepdims=True)
-            chances = np.exp(np.maximum(scores - top, -12))
-            evidence = (np.log(fft.irfft(spectra * fft.rfft(chances).conj(), BINS).clip(1e-6)) + top).sum(0)
-            best = int(evidence.argmax())
-            found.append((evidence[best], (weights * np.roll(chances, best, 1)).argmax(1) * 360 / BINS))
+        found += [_in_sectors(weights, sign * left, path, variance) for sign in (1, -1)]
     return [angles for _, angles in sorted(found, key=lambda pair: -pair[0])[:FLAWS]]
+
+
+def _by_swing(moments: Moments, weights: np.ndarray) -> list[np.ndarray]:
+    """Degrees, for a part off the axis, whose centroid tells the sectors. The axis is as given, or mid-swing."""
+    centroids = moments.values[:, :1]
+    swings = [centroids + moments.means[0], centroids - np.mean(np.percentile(centroids, SWING_PERCENTILES))]
+    paths = [np.percentile(np.abs(swing), 90) * np.cos(bin_radians(BINS))[:, None] for swing in swings]
+    return [
+        _in_sectors(weights, swing, path, 1 + SWING_ERROR * path.var(0))[1]
+        for swing, path in zip(swings, paths, strict=True)
+    ]
+
+
+def _in_sectors(
+    weights: np.ndarray, values: np.ndarray, path: np.ndarray, variance: np.ndarray
+) -> tuple[float, np.ndarray]:
+    """The log evidence and the angles, with the ``(bin, moment)`` path turned to suit the ``weights`` best."""
+    scores = (values @ (path / variance).T - 0.5 * (path**2 / variance).sum(1)).astype(np.float32)
+    top = scores.max(1, keepdims=True)
+    chances = np.exp(np.maximum(scores - top, UNLIKELY))
+    evidence = (np.log(fft.irfft(fft.rfft(weights) * fft.rfft(chances).conj(), BINS).clip(np.exp(UNLIKELY))) + top).sum(
+        0
+    )
+    best = int(evidence.argmax())
+    return float(evidence[best]), (weights * np.roll(chances, best, 1)).argmax(1) * 360 / BINS
