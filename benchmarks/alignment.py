@@ -3,7 +3,10 @@
 import time
 import warnings
 from dataclasses import replace
+from importlib.util import find_spec
+from pathlib import Path
 
+import h5py
 import numpy as np
 from scipy import ndimage
 
@@ -19,6 +22,7 @@ from .solids import Unsteady, solid, views_of, volume_of, wander, without_swing
 
 SPANS = {360: "full turn", 180: "half turn", 140: "±70°"}
 IN_VIEW, HARDER = ("grain", "cluster", "pin"), (("round", 180), ("interior", 360), ("slab", 120))
+EDGE = 8  # rows that drift takes off the detector
 MISTAKES = {
     "a full turn as half": lambda angles, rng: angles / 2,
     "a half turn as full": lambda angles, rng: angles * 2,
@@ -40,7 +44,7 @@ def volume_error(volume, truth, fit=None, scan=None):
         _, x, y = np.linalg.lstsq(swing_design(scan.angles), away)[0]
         volume = np.fft.ifft2(ndimage.fourier_shift(np.fft.fft2(volume), (0, -y, x))).real
     inside = np.hypot(*(np.indices(truth.shape[1:]) - (truth.shape[2] - 1) / 2)) < 0.4 * truth.shape[2]
-    return np.linalg.norm((volume - truth)[8:-8, inside]) / np.linalg.norm(truth[8:-8, inside])
+    return np.linalg.norm((volume - truth)[EDGE:-EDGE, inside]) / np.linalg.norm(truth[EDGE:-EDGE, inside])
 
 
 def unsteady(kind, span, number):
@@ -72,28 +76,44 @@ def stacks(count=4):
     return table(["Mean / worst", "Stacks", *names, "Within twice `uncertainty`"], rows)
 
 
-def left_out_error(scan):
+def left_out_error(scan, phases=range(5)):
     """Of every fifth view, against the projection of the volume that the others make, over the data's rms."""
-    found, left_out = located(scan, None), np.arange(scan.views) % 5 == 2
-    others = found.scan.of_views(np.flatnonzero(~left_out))
-    with warnings.catch_warnings(action="ignore", category=ta.GuessWarning):
-        volume = ta.reconstruct(others, centre=found.geometry.centre, size=scan.width, align=False, unharden=False)
-    geometry, views = replace(found.geometry, size=scan.width).of_views(left_out), found.scan.projections[left_out]
-    return np.linalg.norm(projector(geometry)(volume).swapaxes(0, 1) - views) / np.linalg.norm(views)
+    found, misses, views = located(scan, None), [], []
+    geometry, rows = replace(found.geometry, size=scan.width), slice(EDGE, -EDGE)
+    inner = replace(found.scan, projections=found.scan.projections[:, rows])
+    for left_out in (np.arange(scan.views) % 5 == phase for phase in phases):
+        with warnings.catch_warnings(action="ignore", category=ta.GuessWarning):
+            volume = ta.reconstruct(
+                inner.of_views(np.flatnonzero(~left_out)),
+                centre=geometry.centre,
+                size=scan.width,
+                align=False,
+                unharden=False,
+            )
+        views.append(inner.projections[left_out])
+        misses.append(projector(geometry.of_views(left_out))(volume).swapaxes(0, 1) - views[-1])
+    return np.linalg.norm(np.concatenate(misses)) / np.linalg.norm(np.concatenate(views))
+
+
+def _as_its_authors_aligned(angles):
+    """From ETSpy's package, binned and turned like the raw file; None without it."""
+    if (package := find_spec("etspy")) is None:
+        return None
+    with h5py.File(Path(package.origin).parent / "tests/test_data/HAADF_Aligned.hspy") as file:
+        (frames,) = (group["data"][...].astype(np.float32) for group in file["Experiments"].values())
+    return ta.prepare_scan(frames.reshape(len(frames), 128, 2, 128, 2).mean((2, 4)).swapaxes(1, 2), angles)
 
 
 def needle():
     if (folder := scans_folder()) is None:
         return None
     scan = ta.read_scan(folder / "haadf_raw.npz")
-    fit = ta.align(scan)
-    motion = [
-        f"{value:.2f}" for value in ((fit.angles - scan.angles).std(), fit.shifts.std(), fit.lifts.std(), fit.tilt)
-    ]
-    return table(
-        ["Error as logged", "Aligned", "Angles moved (°)", "Shifts (px)", "Lifts (px)", "Tilt (°)"],
-        [[f"{left_out_error(scan):.3f}", f"{left_out_error(scan.with_fit(fit)):.4f}", *motion]],
-    )
+    scans = {
+        "As logged": scan,
+        "`align`": scan.with_fit(ta.align(scan)),
+        "Its authors' alignment": _as_its_authors_aligned(scan.angles),
+    }
+    return table(["Needle", "Error"], [[name, f"{left_out_error(one):.4f}"] for name, one in scans.items() if one])
 
 
 def beside_etspy():

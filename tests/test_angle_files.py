@@ -138,7 +138,7 @@ def test_names_stay_text(tmp_path, shuffled_fit):
     ta.write_fit(tmp_path / "fit.csv", replace(shuffled_fit, notes=('From a,=SUM(A1);+2\n@b\t-c".tif',)))
     with (tmp_path / "fit.csv").open() as file:
         rows = list(csv.reader(file))
-    assert [len(row) == 1 and row[0].startswith("# ") for row in rows[:5]] == [True] * 4 + [False]
+    assert [len(row) == 1 and row[0].startswith("# ") for row in rows[:7]] == [True] * 6 + [False]
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,7 @@ from napari_tomoangle.angles.conditioning import condition
 from napari_tomoangle.angles.estimate import Estimate, Problem
 from napari_tomoangle.angles.joint.moments import around_centroids
 from napari_tomoangle.angles.judging import judge
+from napari_tomoangle.angles.placing import place_every_view
 from napari_tomoangle.angles.stages import find_starts, fit_best, locate_axis
 from napari_tomoangle.measures.errors import iou
 from napari_tomoangle.model.circle import frame_change, in_frame_of
@@ -288,4 +289,4 @@ def test_each_stage_can_be_run_and_left_out_alone(shuffled):
     searched = find_starts(start, silent)
     assert start.candidates == ()
     assert_close(searched.candidates[0], shuffled.angles)
-    assert_right(judge(locate_axis(fit_best(searched, silent), silent), silent), shuffled.angles)
+    assert_right(judge(place_every_view(locate_axis(fit_best(searched, silent), silent), silent)), shuffled.angles)

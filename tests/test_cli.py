@@ -133,3 +133,17 @@ def test_bad_input_gives_a_message_and_no_file(run, tmp_path, even, line, messag
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}
     assert message in run(line, fails=True)
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_align_and_the_check_of_a_log(run, even):
+    slip = np.random.default_rng(0).normal(0, 1.5, even.views)
+    tifffile.imwrite("scan.tif", even.projections)
+    np.savetxt("rough.txt", even.angles + slip - slip.mean())
+    np.savetxt("doubled.txt", 2 * even.angles)
+    assert "differ from the log's by 1." in run("align scan.tif --angles rough.txt -o fit.csv")
+    np.testing.assert_allclose(ta.read_angles("fit.csv").angles, even.angles, atol=0.7)
+    assert "were aligned" in run("reconstruct scan.tif --angles rough.txt -o slice.tif")
+    assert "were aligned" not in run("reconstruct scan.tif --angles rough.txt --no-align -o slice.tif")
+    assert "span about 178°" in run("reconstruct scan.tif --angles doubled.txt -o slice.tif", fails=True)
+    assert "rough angles" in run("align scan.tif", fails=True)
+    assert "input" in run("align scan.tif --angles fit.csv -o fit.csv", fails=True)

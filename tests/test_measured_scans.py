@@ -2,8 +2,10 @@ import numpy as np
 import pytest
 
 import napari_tomoangle as ta
+from benchmarks.alignment import left_out_error
 from benchmarks.cases import is_right, uneven_subset
 from napari_tomoangle.alignment.locating import located
+from napari_tomoangle.api.alignment import checked
 
 
 @pytest.mark.parametrize(
@@ -15,8 +17,8 @@ def test_angles_and_axis(scans, name, centre):
     views = uneven_subset(angles, np.random.default_rng(11))
     fit = ta.infer_angles(scan.projections[views])
     error = ta.angle_error(fit.angles, angles[views])
-    assert error.median <= 0.7
-    assert error.percentile_90 <= 2
+    assert error.median <= 0.3
+    assert error.percentile_90 <= 1
     assert fit.reliable, fit.reason
     assert fit.centre == pytest.approx(centre, abs=1)
 
@@ -38,4 +40,27 @@ def test_the_air_is_brought_to_zero_after_stale_flats(scans):
     scan = ta.read_scan(scans / "savu_pin.npz")
     assert abs(scan.projections[..., [0, 1, 2, -3, -2, -1]].mean()) < 0.03
     assert located(scan, None).geometry.centre == pytest.approx(85.4, abs=0.5)
-    assert ta.infer_angles(scan).verdict.trouble is not ta.Trouble.TRUNCATED
+
+
+def test_the_pin_is_solved_in_order_and_right_or_flagged_when_shuffled(scans):
+    scan = ta.read_scan(scans / "savu_pin.npz")
+    fit = ta.infer_angles(scan)
+    assert fit.reliable, fit.reason
+    assert ta.angle_error(fit.angles, scan.angles).median <= 1.5
+    views = uneven_subset(scan.angles, np.random.default_rng(11))
+    fit = ta.infer_angles(scan.projections[views])
+    error = ta.angle_error(fit.angles, scan.angles[views])
+    assert not fit.reliable or is_right(error.median, error.percentile_90)
+
+
+def test_the_needle_is_aligned(scans):
+    scan = ta.read_scan(scans / "haadf_raw.npz")
+    fit = ta.align(scan)
+    assert left_out_error(scan.with_fit(fit), phases=[0]) < 0.025
+    assert np.abs(fit.angles - scan.angles).max() < 1
+
+
+@pytest.mark.parametrize("name", ["tooth.h5", "neutron_rods.tif", "disc_ta.npz", "savu_pin.npz"])
+def test_steady_scans_are_left_as_logged(scans, name):
+    scan = ta.read_scan(scans / name, np.linspace(0, 360, 459) if "rods" in name else None)
+    assert checked(scan, None, None).scan.fit is None

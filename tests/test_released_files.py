@@ -1,4 +1,4 @@
-"""The files in released/ were written by release 0.1.0, and must open whole for ever. Never write them anew."""
+"""Each file in released/ is of the format in its name, and must open whole for ever. Never write one anew."""
 
 import shutil
 from pathlib import Path
@@ -30,6 +30,7 @@ def test_angle_csv():
     for name in ("angles", "uncertainty", "inliers", "centre", "shifts"):
         np.testing.assert_allclose(getattr(fit, name), getattr(saved, name), atol=1e-4)
     assert fit.verdict == saved.verdict
+    assert not any(one.tilt or one.lifts.any() for one in (fit, saved))
     assert len(fit.notes) == 4
     assert fit.notes[1] == "A constant background of 3.006 was subtracted."
 
@@ -49,3 +50,10 @@ def test_a_stopped_run_ends_as_it_would_have(tmp_path):
         np.testing.assert_allclose(
             load_checkpoint(result.path).tensors["head.bias"], expected["resumed_bias"], atol=1e-4
         )
+
+
+@pytest.mark.parametrize("name", ["angles-2.csv", "scan-2.npz"])
+def test_lifts_and_tilt_of_version_2(name):
+    fit = ta.read_angles(RELEASED / name) if name.endswith(".csv") else ta.read_scan(RELEASED / name).fit
+    np.testing.assert_allclose([fit.angles, fit.shifts, fit.lifts], [[-60, 0, 60], [0.5, -1, 0.5], [1.25, 0, -1.25]])
+    assert (fit.centre, fit.tilt, fit.reliable) == (3.5, -2.5, True)

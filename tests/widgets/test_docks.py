@@ -242,3 +242,27 @@ def test_a_scan_dropped_on_the_train_dock_stays_a_scan(user, viewer, tmp_path, e
     user.drop(widget, tmp_path / "scan.npy")
     user.wait(widget)
     np.testing.assert_array_equal(viewer.layers["scan"].metadata[KEY].angles, even.angles)
+
+
+def test_align_shows_the_motion_and_the_slice_before_and_after(user, viewer, shape, save_to):
+    rng, log = np.random.default_rng(0), np.arange(90) * 2.0
+    slip, shifts = rng.normal(0, 1.5, 90), rng.integers(-2, 3, 90)
+    views = np.stack([np.roll(view, shift) for view, shift in zip(ta.project(shape, log + slip), shifts, strict=True)])
+    viewer.add_image(views, name="scan", metadata=tagged(ta.prepare_scan(views, log)))
+    widget = user.open(InferWidget, viewer)
+    user.click(widget.align_button)
+    user.wait(widget)
+    assert widget.verdict.text().startswith("Reliable")
+    assert (widget.motion.angles.getData()[1] - slip).std() < 0.4
+    assert (widget.motion.shifts.getData()[1] - shifts).std() < 0.4
+    truth = np.pad(shape, (views.shape[1] - len(shape)) // 2).sum()
+    before, after = (viewer.layers[f"scan slice {name}"].data for name in ("as logged", "aligned"))
+    assert np.mean(np.abs(after - 0.5) < 0.3) < 0.6 * np.mean(np.abs(before - 0.5) < 0.3)
+    assert (after > 0.5).sum() == pytest.approx(truth, rel=0.03)
+    user.click(widget.save_button)
+    assert (ta.read_angles(save_to).angles - log - slip).std() < 0.4
+
+    other = user.open(ReconstructWidget, viewer)
+    other.source.setCurrentText("scan")
+    user.run(other)
+    assert "were aligned" in other.message.text()

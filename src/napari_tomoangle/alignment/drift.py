@@ -44,7 +44,7 @@ def lean(frames: Frames) -> float:
         change = np.abs(fft.rfft(down * np.cos(radians) - right * np.sin(radians))).var(0).sum(1)
         best, upright = float(np.interp(refined_minimum(change[:-1]), np.arange(len(trials)), leans[:-1])), change[-1]
     clear = change.min() < (STEADIER if abs(best) < LEAN_PASSES[-1][1][-1] else CLEARLY_STEADIER) * upright
-    return float(-wrapped(np.float64(best), HALF_TURN)) if clear else 0.0
+    return -float(wrapped(np.array(best), HALF_TURN)) if clear else 0.0
 
 
 def lifts_from_sums(frames: Frames, tilt: float) -> np.ndarray:

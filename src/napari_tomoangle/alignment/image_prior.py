@@ -31,5 +31,5 @@ def add_prior(images: np.ndarray, weight: float, rounding: float, floor: float, 
                 negative += under * under
                 outflow = right[row + 1, column + 1] + down[row + 1, column + 1]
                 slope[row, column] += pull * under + right[row + 1, column] + down[row, column + 1] - outflow
-            cost += weight * edges + 0.5 * floor * negative
+            cost += weight * float(edges) + 0.5 * floor * float(negative)
     return cost

@@ -30,7 +30,6 @@ class Located:
 
 def located(scan: Scan, centre: float | None, progress: Progress = silent) -> Located:
     """About ``centre`` if it is given. Every row has a say, so a lazy stack is read once."""
-    assert scan.angles is not None
     if (fit := scan.fit) is not None and (fit.tilt or fit.lifts.any()):
         if scan.projections.ndim == 2:
             raise ValueError(
@@ -38,6 +37,7 @@ def located(scan: Scan, centre: float | None, progress: Progress = silent) -> Lo
             )
         upright = replace(fit, lifts=0 * fit.lifts, tilt=0.0)
         scan = replace(scan, projections=straightened(scan.projections, fit.lifts, fit.tilt), fit=upright)
+    assert scan.angles is not None
     sinograms = scan.projections[None] if scan.projections.ndim == 2 else band_means(scan.projections)
     usable, notes = scan.usable, []
     if scan.fit is None and (blank := blank_views(sinograms)).any():

@@ -117,7 +117,7 @@ class _Level:
 
         views, slopes = frames.bands(motion, bands)
         self.views, self.slopes = coarse(views), coarse(slopes) if frames.is_stack else None
-        levels = np.float32([quiet_noise(sinogram) for sinogram in views])[:, None, None]
+        levels = np.array([quiet_noise(sinogram) for sinogram in views], np.float32)[:, None, None]
         self.hiss = levels * coarse(np.random.default_rng(0).standard_normal((1, 32, views.shape[2]), np.float32))
         self.across = (np.arange(count) - (count - 1) / 2).astype(np.float32) * np.float32(pitch) + np.float32(middle)
         self.rays = Rays(size, np.abs(self.across[[0, -1], None] - columns).max() / pitch + 2)
@@ -195,7 +195,10 @@ class _Level:
         rounds = FIRST_ROUNDS if coarser is None else WARM_ROUNDS
         images = deque(descent(objective, images, self.smoothed, rounds), 1).pop().reshape(shape)
         # With random signs, the residuals back-project to noise like that in the images.
-        dense, signs = self.rays.dense(images), np.random.default_rng(0).choice(np.float32([-1, 1]), self.weights.shape)
+        dense, signs = (
+            self.rays.dense(images),
+            np.random.default_rng(0).choice(np.array([-1, 1], np.float32), self.weights.shape),
+        )
         back = np.zeros_like(dense)
         for band in range(len(images)):
             residuals, _, _, *places = self.compare(dense, band, *self.still)

@@ -18,7 +18,7 @@ BUDGET = 1.2e7  # bands × size³, beyond which there are fewer bands
 ROUNDS = (32, 128, 300), (50, 110, 25)  # at most, by the size
 LIFTED_BANDS = 6  # fewer are too thick to place a view along the axis
 TRIAL_VIEWS, TRIAL_ROUNDS = 64, 15
-FARTHEST_LEAN, FLAT = 2, 0.05  # steps that the parabola is followed for; a relative bend that is chance
+FARTHEST_LEAN, FLAT = 1.5, 0.05  # steps that the parabola is followed for; a relative change that is chance
 LEAST_LEEWAY = 0.02  # degrees or pixels; keeps a move open that a finer level may yet see
 
 
@@ -62,9 +62,9 @@ def best_lean(frames: Frames, motion: Motion, leeway: Leeway, radius: float, siz
 
     before, here, after = thread_map(misfit, (-step, 0.0, step))
     slope, bend = (before - after) / 2, before - 2 * here + after
-    if bend < FLAT * here or slope**2 / (2 * bend) < FLAT**2 * here:
+    if max(abs(slope), bend) < FLAT * here:
         return motion
-    return motion.leaning(step * float(np.clip(slope / bend, -FARTHEST_LEAN, FARTHEST_LEAN)), frames.width)
+    return motion.leaning(step * slope / max(bend, abs(slope) / FARTHEST_LEAN), frames.width)
 
 
 def _borne_out(leeway: Leeway, match: Match) -> Leeway:

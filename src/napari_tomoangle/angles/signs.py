@@ -39,7 +39,7 @@ class Signs:
     views: int  # inliers
     arc: Arc
     noisy: bool
-    symmetric: bool  # an object with a mirror or with equal sides explains the views best
+    symmetric: bool  # a mirror-symmetric object explains the views best
     contrast: float  # how much the views change with the angle, in noise variances
 
     misfit: float  # the residual beyond noise over the change with angle, as amplitudes
@@ -78,7 +78,7 @@ class Signs:
             views=int(placed.inliers.sum()),
             arc=Arc.of(placed.motion.angles[placed.inliers]),
             noisy=problem.views.noisy,
-            symmetric=moments.symmetric or bool(moments.folds),
+            symmetric=moments.symmetric,
             contrast=float((path.var(0) + odd * (path.mean(0) + moments.means) ** 2).sum()),
             misfit=float(np.sqrt(excess[shape].sum() / (path.var(0)[shape].sum() + 1e-9))),
             strays=float(1 - solution.inliers.mean()),
@@ -112,7 +112,7 @@ class Signs:
 
 def verdict(signs: Signs) -> Verdict:
     if signs.contrast < LEAST_CONTRAST:
-        return Verdict.against(_vague(signs))
+        return Verdict.against(Trouble.NOISY if signs.noisy else Trouble.SYMMETRIC)
     if trouble := _by_residual(signs) or _by_rivals(signs) or _by_agreement(signs):
         return Verdict.against(trouble, source=signs.source or 0, arc=signs.arc.length, share=signs.scale)
     return Verdict.sound(signs.views, signs.arc.length, rough=signs.misfit > ROUGH_MISFIT and signs.views > MANY_VIEWS)

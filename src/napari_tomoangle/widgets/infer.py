@@ -13,8 +13,9 @@ import napari_tomoangle as ta
 from ..io.atomic import check_output, check_table_output
 from ..model.fit import AngleFit
 from ..model.scan import Scan
-from ..runtime.progress import Progress, Update, portion
+from ..runtime.progress import Progress, Update
 from . import controls
+from .aligned import Aligned
 from .dock import Dock, guarded
 from .layers import Snapshot, add_result, mark_views
 from .plots import BLUE, GREEN, INK, RED, UNCERTAINTY_COLOURS, UNCERTAINTY_STEPS, AnglePlot, MotionPlots, Plot, key
@@ -35,18 +36,6 @@ class Inference:
     ordered: Scan
     order: np.ndarray
     device: str
-
-
-@dataclass(frozen=True, eq=False)
-class Aligned:
-    """``scan`` carries the fit. before: the liveliest slice as the ``log`` gives it, and its row in a stack."""
-
-    source: Snapshot
-    scan: Scan
-    fit: AngleFit
-    log: np.ndarray
-    before: Slice
-    row: int | None
 
 
 class InferWidget(Dock):
@@ -158,24 +147,8 @@ class InferWidget(Dock):
     def align(self) -> None:
         source, options, centre = Snapshot.of(self.source.layer), self.inputs.settings(), self.centre.setting
 
-        def work(progress: Progress) -> Aligned:
-            from ..measures.rows import liveliest
-
-            scan = source.scan(options)
-            if scan.angles is None:
-                raise ValueError(
-                    f"{source.name!r} has no angles to start from. Put an angle file beside it, or infer them."
-                )
-            fit = ta.align(scan, centre=centre, progress=portion(progress, 0, 0.9))
-            row, sinogram = liveliest(scan.projections) if scan.projections.ndim == 3 else (None, scan.projections)
-            one = Scan(sinogram, scan.angles, prepared=True)
-            before = Slice.of(one, portion(progress, 0.9, 1), centre=centre, align=False, trusted=True)
-            return Aligned(
-                source, scan.with_fit(fit).noting(*fit.notes[len(scan.history) :]), fit, scan.angles, before, row
-            )
-
         self._watch()
-        self.start(work, self._aligned)
+        self.start(lambda progress: Aligned.of(source, options, centre, progress), self._aligned)
 
     def _watch(self) -> None:
         self._forget()
@@ -279,17 +252,7 @@ class InferWidget(Dock):
         self.plot.hide()
         self.motion.show_fit(fit, result.log)
         self.figures.say(f"Axis at column {fit.centre:.2f}, leaning by {fit.tilt:z.2f}°.")
-        geometry = {name: values[-2:] for name, values in source.slice_geometry(result.scan).items()}
-        add_result(
-            self.viewer,
-            result.before.found.image,
-            "image",
-            ("before", source.identity),
-            name=f"{source.name} slice{'' if result.row is None else ' ' + str(result.row)} as logged",
-            contrast_limits=result.before.limits,
-            metadata={INFERENCE: (source.identity, fit)},
-            **geometry,
-        )
+        result.show_as_logged(self.viewer, {INFERENCE: (source.identity, fit)})
         self._conclude(source, fit)
 
     def _conclude(self, source: Snapshot, fit: AngleFit) -> None:

@@ -1,0 +1,56 @@
+"""An alignment for the Infer angles dock, with a slice from before it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from napari.components import ViewerModel
+
+import napari_tomoangle as ta
+
+from ..model.fit import AngleFit
+from ..model.scan import Scan
+from ..runtime.progress import Progress, portion
+from .layers import Snapshot, add_result
+from .slices import Slice
+
+
+@dataclass(frozen=True, eq=False)
+class Aligned:
+    """``scan`` carries the fit. before: the liveliest slice as the ``log`` gives it. row: its place in a stack."""
+
+    source: Snapshot
+    scan: Scan
+    fit: AngleFit
+    log: np.ndarray
+    before: Slice
+    row: int | None
+
+    @classmethod
+    def of(cls, source: Snapshot, options: dict[str, Any], centre: float | None, progress: Progress) -> "Aligned":
+        from ..measures.rows import liveliest
+
+        scan = source.scan(options)
+        if scan.angles is None:
+            raise ValueError(
+                f"{source.name!r} has no angles to start from. Put an angle file beside it, or infer them."
+            )
+        fit = ta.align(scan, centre=centre, progress=portion(progress, 0, 0.9))
+        row, sinogram = liveliest(scan.projections) if scan.projections.ndim == 3 else (None, scan.projections)
+        before = Slice.of(
+            Scan(sinogram, scan.angles, prepared=True), portion(progress, 0.9, 1), centre=centre, align=False
+        )
+        return cls(source, scan.with_fit(fit).noting(*fit.notes[len(scan.history) :]), fit, scan.angles, before, row)
+
+    def show_as_logged(self, viewer: ViewerModel, metadata: dict[str, Any]) -> None:
+        source, which = self.source, "slice" if self.row is None else f"slice {self.row}"
+        add_result(
+            viewer,
+            self.before.found.image,
+            "image",
+            ("as logged", source.identity),
+            name=f"{source.name} {which} as logged",
+            contrast_limits=self.before.limits,
+            metadata=metadata,
+            **{name: values[-2:] for name, values in source.slice_geometry(self.scan).items()},
+        )

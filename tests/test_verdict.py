@@ -1,0 +1,72 @@
+"""Scans on which a fit can look good and be wrong: each must be solved, or else flagged with its cause."""
+
+import numpy as np
+import pytest
+
+import napari_tomoangle as ta
+from benchmarks import phantoms, solids
+from benchmarks.cases import is_right
+from benchmarks.real_cases import line_integrals, machine_part
+from napari_tomoangle.model.circle import in_frame_of
+from napari_tomoangle.simulation import add_noise
+
+
+def solved(views, angles, snr):
+    fit = ta.infer_angles(add_noise(views.astype(np.float32), snr, np.random.default_rng(0)))
+    error = ta.angle_error(fit.angles, angles)
+    return fit, is_right(error.median, error.percentile_90)
+
+
+@pytest.mark.parametrize("number", range(4), ids=["gear", "nut", "flange", "ratchet"])
+def test_a_part_with_equal_sides_is_solved_by_its_flaw(number):
+    rng = np.random.default_rng(number)
+    angles = rng.uniform(0, 360, 200)
+    fit, right = solved(line_integrals(machine_part(number, rng), angles, 112), angles, 40)
+    assert right
+    assert fit.reliable, fit.reason
+
+
+def test_a_faint_object_in_a_capillary():
+    rng = np.random.default_rng(0)
+    inside = [(0.12 * value, *rest) for value, *rest in phantoms.inclusions(rng, 36, 4, (0.5, 1.5), (0.1, 0.25))]
+    angles = rng.uniform(0, 360, 200)
+    fit, right = solved(
+        phantoms.projections([(1, 0, 0, 50, 50, 0), (-1, 0, 0, 46, 46, 0), *inside], angles, 128), angles, 30
+    )
+    assert right
+    assert fit.reliable, fit.reason
+
+
+@pytest.mark.parametrize("span", [180, 360])
+def test_an_undeclared_fan_is_named(span):
+    angles = np.arange(150) * span / 150
+    fit, _ = solved(line_integrals(np.pad(ta.make_shape("porous", 1), 6), angles, 112, source=400), angles, 35)
+    assert fit.verdict.trouble is ta.Trouble.FAN
+
+
+def test_a_short_arc_gets_its_scale_from_clean_data():
+    angles = np.delete(np.arange(-60, 61, 2.0), [0, 1, 40])
+    fit, right = solved(
+        solids.views_of(solids.solid("grain", np.random.default_rng(4), 32), angles, (32, 64)), angles, 45
+    )
+    assert right
+    assert np.mean(np.abs(in_frame_of(fit.angles, angles) - angles) < 2 * fit.uncertainty) > 0.8
+
+
+def test_a_scale_that_cannot_be_known_is_said_to_be():
+    rng = np.random.default_rng(1)
+    angles = rng.uniform(0, 70, 120)
+    views = phantoms.projections(
+        [(1, 0, 0, 50, 50, 0), *phantoms.inclusions(rng, 30, 4, (0.8, 1.5), (0.1, 0.2))], angles, 128
+    )
+    assert solved(views, angles, 30)[0].verdict.trouble is ta.Trouble.SCALE
+
+
+def test_matching_takes_out_the_warp_that_hardening_leaves():
+    rng = np.random.default_rng(5)
+    angles = rng.uniform(0, 180, 200)
+    views = line_integrals(np.pad(ta.make_shape("porous", 5), 6), angles, 112)
+    fit, _ = solved(
+        -np.log(0.6 * np.exp(-4 * views / views.max()) + 0.4 * np.exp(-1.3 * views / views.max())), angles, 40
+    )
+    assert ta.angle_error(fit.angles, angles).median < 0.2
