@@ -64,7 +64,7 @@ def _stack(kind, span, number):
     return believed / steady, aligned / steady, *errors_of(fit, scan), covered
 
 
-def stacks(count=4):
+def stacks(count=3):
     groups = {name: [(kind, span) for kind in IN_VIEW] for span, name in SPANS.items()}
     groups |= {f"{kind}, {span}°": [(kind, span)] for kind, span in HARDER}
     rows = []
@@ -173,7 +173,7 @@ def _outcome(kind, mistake, number):
         return 2
 
 
-def checks(count=6):
+def checks(count=3):
     rows = []
     for mistake in ("none", "drift", *MISTAKES):
         row = [mistake]

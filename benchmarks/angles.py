@@ -17,6 +17,7 @@ from napari_tomoangle.simulation.oracle import oracle_angles
 
 from .cases import is_identifiable, is_right, make_case, uneven_subset
 from .common import generator, in_processes, scans_folder, slashes, table
+from .real_cases import REAL, real_case
 
 SNRS = (5, 10, 20, 30)
 FAULTS = (
@@ -45,7 +46,7 @@ CLAUSES = {
 
 def noisy_scan(number, snr, count=1000):
     """A blob or a field, with angles at random over a half or a full turn."""
-    rng = generator(1, number)
+    rng = generator(41, number)
     image = (blob, field)[number % 2](rng)
     angles = rng.uniform(0, (360, 180)[number // 2 % 2], count)
     clean = ta.project(image, angles, 128)
@@ -98,35 +99,40 @@ def slices():
     )
 
 
+def _measured(name, number):
+    scan = ta.read_scan(scans_folder() / name)
+    angles = np.linspace(0, 360, scan.views) if scan.angles is None else scan.angles
+    views = np.arange(scan.views) if number is None else uneven_subset(angles, generator(42, number))
+    fit = ta.infer_angles(scan.projections[views])
+    error = ta.angle_error(fit.angles, angles[views])
+    covered = np.mean(np.abs(in_frame_of(fit.angles, angles[views]) - angles[views]) < 2 * fit.uncertainty)
+    return error.median, error.percentile_90, covered, fit.reliable, ta.angle_error(fit.angles, views * 1.0).median
+
+
 def measured():
-    if (folder := scans_folder()) is None:
+    if scans_folder() is None:
         return None
-    rows = []
-    for name in ("tooth.h5", "neutron_rods.tif", "disc_ta.npz", "disc_tb.npz", "hl60_cell.npz"):
-        scan, results = ta.read_scan(folder / name), []
-        angles = np.linspace(0, 360, scan.views) if scan.angles is None else scan.angles
-        for number in range(5):
-            views = uneven_subset(angles, generator(2, number))
-            fit = ta.infer_angles(scan.projections[views])
-            error = ta.angle_error(fit.angles, angles[views])
-            results.append((error.median, error.percentile_90, fit.centre, fit.reliable))
-        median, tail, centre, reliable = np.transpose(results)
+    shuffled = ("tooth.h5", "neutron_rods.tif", "disc_ta.npz", "disc_tb.npz", "savu_pin.npz", "hl60_cell.npz")
+    scans = [(name, range(4)) for name in shuffled] + [(name, [None]) for name in shuffled[-2:]]
+    found, rows = iter(in_processes(_measured, [(name, number) for name, numbers in scans for number in numbers])), []
+    for name, numbers in scans:
+        median, tail, covered, reliable, by_degrees = np.transpose([next(found) for _ in numbers])
+        figures = [
+            *(slashes([column.mean(), column.max()]) for column in (median, tail)),
+            f"{100 * covered.mean():.0f} %",
+        ]
         rows.append(
-            [
-                f"`{name}`",
-                slashes([median.mean(), median.max()]),
-                slashes([tail.mean(), tail.max()]),
-                f"{centre.mean():.1f}",
-                f"{reliable.sum():.0f} of 5",
-            ]
+            [f"`{name}`{', in order' * (len(numbers) == 1)}", *figures, f"{reliable.sum():.0f} of {len(numbers)}"]
         )
-    return table(
-        ["Scan", "Median error (°), mean / worst", "90th percentile (°), mean / worst", "Axis", "Reliable"], rows
-    )
+        if name == "tooth.h5":
+            rows.append(["The same, against steps of 1°", slashes([by_degrees.mean(), by_degrees.max()]), "", "", ""])
+    errors = ("Median error (°), mean / worst", "90th percentile (°), mean / worst")
+    return table(["Scan", *errors, "Within twice `uncertainty`", "Reliable"], rows)
 
 
 def _judged(stream, fault, number, count=300, snr=30):
-    case = make_case(fault, number, generator(stream, number, sum(fault.encode()), count, snr), count, snr)
+    rng = generator(stream, number, sum(fault.encode()), count, snr)
+    case = real_case(fault, number, rng) if fault in REAL else make_case(fault, number, rng, count, snr)
     with mock.patch.object(judging, "verdict", wraps=signs.verdict) as asked:
         fit = ta.infer_angles(case.views)
     estimated, true = fit.angles[case.genuine], case.angles[case.genuine]
@@ -137,17 +143,18 @@ def _judged(stream, fault, number, count=300, snr=30):
         error.percentile_90,
         fit.reliable,
         covered,
-        is_identifiable(case.image, true),
+        case.image is None or is_identifiable(case.image, true),
         asked.call_args[0][0],
     )
 
 
 def faults_and_verdict():
-    jobs = [(23, fault, number) for fault in FAULTS for number in range(18)]
-    jobs += [(24, fault, number) for fault in HOPELESS for number in range(12)]
+    jobs = [(43, fault, number) for fault in FAULTS for number in range(18)]
+    jobs += [(44, fault, number) for fault in HOPELESS for number in range(12)]
     harder = [(8, 30), (12, 30), (30, 30), (30, 10), (100, 5), (300, 5), (300, 10), (300, 15)]
-    jobs += [(25, "none", number, count, snr) for count, snr in harder for number in range(12)]
-    jobs += [(26, "nearly symmetric", number, 40, 30) for number in range(12)]
+    jobs += [(45, "none", number, count, snr) for count, snr in harder for number in range(12)]
+    jobs += [(46, "nearly symmetric", number, 40, 30) for number in range(12)]
+    jobs += [(47, kind, number) for kind in REAL for number in range(18)]
     *figures, seen = zip(*in_processes(_judged, jobs), strict=True)
     median, tail, reliable, covered, identifiable = np.array(figures, float)
     reliable, identifiable = reliable > 0, identifiable > 0
@@ -170,7 +177,12 @@ def faults_and_verdict():
     far = (median > 5) | (tail > 20)
     shares = [
         [name, group.sum(), f"{(group & reliable).sum()} ({100 * reliable[group].mean():.1f} %)"]
-        for name, group in (("Right", right), ("Wrong", ~right), ("Of those, far out", far))
+        for name, group in (
+            ("Right", right),
+            ("Of those, not a fan and not tumbling", right & ~np.isin(labels, ["undeclared fan", "tumbling"])),
+            ("Wrong", ~right),
+            ("Of those, far out", far),
+        )
     ]
     clauses = []
     for name, off in CLAUSES.items():

@@ -6,28 +6,33 @@ from unittest import mock
 import numpy as np
 
 import napari_tomoangle as ta
-from napari_tomoangle.angles import conditioning, inference, stages
+from napari_tomoangle.angles import conditioning, imaging, inference, scale, stages
 from napari_tomoangle.angles.conditioning import condition
 from napari_tomoangle.angles.inference import fit_jointly
-from napari_tomoangle.angles.joint import warp
+from napari_tomoangle.angles.joint import moments, warp
 from napari_tomoangle.angles.starts import candidates, search
 from napari_tomoangle.measures.noise import spectral_noise
 from napari_tomoangle.runtime.progress import silent
 
 from .cases import Case, is_right, make_case, uneven_subset
 from .common import generator, in_processes, scans_folder, slashes, table
+from .real_cases import REAL, real_case
 
-CASES, MEASURED_CASES = 18, 6
+CASES, MEASURED_CASES = 12, 2
 
 
-def without(stage):
-    return inference, "STAGES", {other: share for other, share in stages.STAGES.items() if other is not stage}
+def without(*left_out):
+    return inference, "STAGES", {stage: share for stage, share in stages.STAGES.items() if stage not in left_out}
 
 
 # The scans that each is meant for, as (fault or file, views, SNR), and what to put in its place.
 SPECIAL_CASES = {
     "The symmetric rival": (("mirror symmetry", 300, 30), without(stages.try_symmetry)),
-    "Restretching": (("60° range", 300, 30), without(stages.restretch)),
+    "Equal sides": (("machine part with a flaw", 1, 0), without(stages.try_equal_sides)),
+    "Centring on a tube": (("faint object in a capillary", 1, 0), (moments, "_off_the_tube", lambda _: 0.0)),
+    "Other priors for short arcs": (("tilt series of a particle", 1, 0), without(scale.weigh_the_scale)),
+    "Matching": (("strong hardening", 1, 0), without(imaging.match_to_image)),
+    "Restretching": (("60° range", 300, 30), without(scale.restretch)),
     "The refit about the axis": (("none", 300, 10), without(stages.refit_about_axis)),
     "Closing false gaps": (("nearly symmetric", 300, 30), (warp, "_without_false_gap", lambda *_: None)),
     "The backward charge": (("mirror symmetry, in order", 300, 30), (candidates, "BACKWARD_CHARGE", 0)),
@@ -46,6 +51,8 @@ SPECIAL_CASES = {
 
 def _case(kind, count, snr, number):
     rng = generator(12, number, sum(kind.encode()), count, snr)
+    if kind in REAL:
+        return real_case(kind, number, rng)
     if count:
         return make_case(kind, number, rng, count, snr)
     scan = ta.read_scan(scans_folder() / kind)

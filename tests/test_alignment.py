@@ -153,7 +153,7 @@ def test_a_log_that_the_views_contradict_is_refused_with_its_cause(mistake, caus
     with pytest.raises(ta.DoubtfulAngles, match=cause) as refusal:
         ta.reconstruct(scan)
     assert ta.angle_error(refusal.value.fit.angles, angles).median < 1
-    assert ta.reconstruct(scan, method="fbp", align=False).shape == (96, 96)
+    assert ta.reconstruct(scan, method="fbp", centre=50, align=False).shape == (96, 96)
 
 
 def test_views_in_another_order_than_their_log_are_refused():

@@ -176,7 +176,7 @@ def cut_short(path):
         ("objects.npy", lambda path: np.save(path, np.array([{}, {}]), allow_pickle=True), "never loaded"),
         ("objects.npz", lambda path: np.savez(path, projections=np.array([{}, {}])), "never loaded"),
         ("two.npz", lambda path: np.savez(path, a=STACK, b=STACK), "dataset="),
-        ("newer.npz", lambda path: np.savez(path, projections=STACK, format_version=2), "upgrade"),
+        ("newer.npz", lambda path: np.savez(path, projections=STACK, format_version=3), "upgrade"),
         ("huge.npy", huge_header, "too large"),
         ("short.tif", cut_short, "Cannot read short.tif"),
         (

@@ -1,5 +1,6 @@
 """A scan small enough to keep in memory, and the bands of rows that matching works on."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -31,7 +32,7 @@ OVERLAP, THINNEST = (
 class Frames:
     """pixels: ``(view, row, column)``, each the mean of ``height`` rows and ``pitch`` columns of the detector.
 
-    Their middle is that of the detector, which has ``width`` columns. Their sum is positive, and they are at most 1.
+    width: the detector's. Their sum is positive, and they are at most 1.
     margins: the detector's rows, and its columns, that some views lose at each edge.
     """
 
@@ -46,12 +47,14 @@ class Frames:
         """From a sinogram or a stack, which is read once."""
         stack = projections if projections.ndim == 3 else projections[:, None]
         views, count, width = stack.shape
-        pitch = _factor(width, MOST_COLUMNS)
-        height = _factor(count, int(np.clip(MOST_PIXELS * pitch // (views * width), 2 * FEWEST_ROWS, MOST_ROWS)))
+        pitch = math.ceil(width / MOST_COLUMNS)
+        height = math.ceil(count / np.clip(MOST_PIXELS * pitch // (views * width), 2 * FEWEST_ROWS, MOST_ROWS))
         for axis, factor in ((1, height), (2, pitch)):
-            spare = stack.shape[axis] % factor // 2
-            ends = (spare + offset for offset in range(factor))
-            cuts = [slice(first, first + stack.shape[axis] - 2 * spare - factor + 1, factor) for first in ends]
+            whole, spare = divmod(stack.shape[axis], factor)
+            cuts = [
+                slice(first, first + factor * (whole - 1) + 1, factor)
+                for first in range(spare // 2, spare // 2 + factor)
+            ]
             stack = sum(stack[(slice(None),) * axis + (cut,)] for cut in cuts)
         pixels = np.asarray(stack, np.float32)
         sample = some_views(pixels, 32)
@@ -122,7 +125,7 @@ class Frames:
 
     def column(self, detector: Any) -> Any:
         """The place among these columns of one of the detector's."""
-        return (detector - (self.width - 1) / 2) / self.pitch + (self.pixels.shape[2] - 1) / 2
+        return (detector - self.width % self.pitch // 2 - (self.pitch - 1) / 2) / self.pitch
 
     def radius(self, motion: Motion) -> float:
         """How far from the axis the image must reach, in the detector's pixels."""
@@ -148,9 +151,3 @@ class Frames:
         slopes = windows * (distances - (windows * distances).sum(1, keepdims=True)) / (spread * self.height)
         both = (np.vstack([windows, slopes]).astype(np.float32) @ self.straight(motion)).swapaxes(0, 1)
         return both[:count], both[count:]
-
-
-def _factor(length: int, most: int) -> int:
-    """By which to bin so many pixels down to ``most``, with as many left over at one end as at the other."""
-    factor = -(-length // most)
-    return factor + length % factor % 2 * next((extra for extra in range(3) if length % (factor + extra) % 2 == 0), 0)

@@ -29,6 +29,7 @@ EXTERIOR = 6  # half waves across the detector: what lies far outside the field 
 OVERFIT = 3  # how much a view's errors exceed what its residuals suggest, since the image has followed it
 WARPS = 4  # the smoothest, which have a prior of their own
 CUT_EDGE = 2  # pixels at a cut edge, whose blur would take what lies beyond it
+ROUND = 0.005  # the `featureless` misfit below which a change with the angle may be the pixel grid's
 CROWDING = 3  # degrees within which views share their weight
 LEAST_NOISE = 0.005  # of the image's bright values: no model is better
 ROUNDING, NEGATIVE = 0.3, 2.0  # of the image's noise; of the data's weight
@@ -64,7 +65,7 @@ class Match:
     @property
     def unexplained(self) -> float:
         """The share of the views' change with the angle that is left over, beyond noise."""
-        return max(self.misfit - self.noise, 0) / max(self.featureless - self.noise, self.misfit, 1e-30)
+        return max(self.misfit - self.noise, 0) / max(self.featureless - self.noise, self.misfit, ROUND)
 
 
 def matched(

@@ -21,9 +21,12 @@ COARSEST = 40  # pixels across the field
 REFUTED = 3  # times a rival's misfit
 SLIGHT_MISFIT, FIRST_STEP = 0.003, 0.3  # `Match.unexplained` of a steady scan; the share of a move that one step finds
 FAINT_MISFIT, SHORTER = 0.015, 0.75  # `Match.unexplained` that cut edges cause; of the log's span
+WORTH_A_LOOK = 0.75  # of the log's misfit, at a glance
+LOST = 0.2  # `Match.unexplained` from which the angles are searched for anew
+MOSTLY_NOISE = 0.8  # of the views' filtered power
 FAR_OUT = 8  # degrees of median difference; nearer than that, a log only slipped
 WORTH_SHIFTING, WORTH_TURNING = 0.2, 0.5  # pixels and degrees, rms
-SUSPECT, MOST_UNEXPLAINED = 0.06, 0.3  # `Match.unexplained` from which rivals are tried, and the verdict is red
+SUSPECT, MOST_UNEXPLAINED = 0.06, 0.3  # `Match.unexplained` from which shorter arcs are tried, and the verdict is red
 ANY_SHARE, SHORT_ARC_SHARE = 0.1, 0.4  # of the angles' correction, that is still in doubt
 SLIP_SIZE, SLIP_ROUNDS, SLIP_SHARE = 64, 20, 0.25  # free angles must remove this share of the misfit beyond noise
 CHANCE = 0.1  # of the noise's misfit; four times what free angles gain by fitting noise
@@ -45,60 +48,56 @@ def from_log(
     needed: if False, the result is None unless the evidence against the log, or against a steady axis, is clear.
     """
     progress(Update("Checking the angles", 0))
-    believed = None if needed or centre is None or alignment.turn else Motion.steady(log, centre)
-    first = (
-        alignment.glance(believed, alignment.leeway(log), rounds=0) if believed and not alignment.frames.whole else None
-    )
-    if (
-        first
-        and first.unexplained < SLIGHT_MISFIT
-        and not _matters(alignment, first.motion, some_views(log, GLANCE_VIEWS), FIRST_STEP)
-    ):
+    believed = None if needed or centre is None else Motion.steady(log, centre)
+    first = believed and alignment.glance(believed, alignment.leeway(log), rounds=0)
+    if first and not alignment.frames.whole and _is_steady(alignment, first, log):
         return None
     start, glance = alignment.start(log, centre)
     start, cause = _unless_refuted(alignment, start, glance, infer, portion(progress, 0, 0.1))
     believed = believed if start.angles is log else None
-    if first and believed and glance.misfit > CLEARLY_BETTER * first.misfit:
+    # Centroids and row sums show a drift that is too fine for a glance.
+    hinted = alignment.frames.whole and (alignment.tilt or alignment.lifts.any() or start.shifts.std() > WORTH_SHIFTING)
+    if first and believed and not hinted and glance.misfit > WORTH_A_LOOK * first.misfit:
         return None
-    log, leeway = start.angles, alignment.leeway(start.angles)
+    leeway = alignment.leeway(start.angles)
     start = alignment.settled(start, leeway, portion(progress, 0.1, 0.3))
-    leeway, radius = leeway if _slips(alignment, start) else replace(leeway, angles=0.0), alignment.frames.radius(start)
+    leeway = leeway if _slips(alignment, start) else replace(leeway, angles=0.0)
     for match in alignment.matches(start, leeway, COARSEST, portion(progress, 0.3, 1)):
-        motion = match.motion.centred(alignment.frames.width, alignment.axis)
-        if believed and not _matters(alignment, motion, log):
+        if believed and not _matters(alignment, match.motion.centred(alignment.frames.width, alignment.axis), log):
             return None
-    if believed and not _clearly_better(alignment, match, believed):
-        return None
+    return None if believed and not _clearly_better(alignment, match, believed) else _fit(alignment, match, log, cause)
+
+
+def _fit(alignment: Alignment, match: Match, log: np.ndarray, cause: str | None) -> AngleFit:
+    motion = match.motion.centred(alignment.frames.width, alignment.axis)
+    radius, arc = alignment.frames.radius(motion), Arc.of(motion.angles).length
     motion = motion.without_slight(radius, alignment.frames.tall)
-    tilt, moved = alignment.whole_tilt(motion.tilt), motion.angles - log
+    tilt, moved = alignment.whole_tilt(motion.tilt), 0.0 if cause else float((motion.angles - log).std())
     # Over a short arc the smoothest warps stay near the log, and so keep a share of its error.
-    left = moved.std() * (SHORT_ARC_SHARE if Arc.of(log).length < SHORT else ANY_SHARE)
-    uncertainty = np.hypot(np.minimum(2 * match.errors[:, 0], moved.std()), np.hypot(left, np.rad2deg(BIAS / radius)))
+    shared = np.hypot(moved * (SHORT_ARC_SHARE if arc < SHORT else ANY_SHARE), np.rad2deg(BIAS / radius))
+    uncertainty = np.hypot(np.minimum(2 * match.errors[:, 0], LOG_LEEWAY), shared)
     if cause:
         verdict = Verdict.against(Trouble.WRONG_LOG, cause=cause)
+    elif match.noise > MOSTLY_NOISE:
+        verdict = Verdict.against(Trouble.NOISY)
     elif match.unexplained > MOST_UNEXPLAINED:
         verdict = Verdict.against(Trouble.INCONSISTENT)
     else:
-        verdict = Verdict.sound(len(log), Arc.of(motion.angles).length)
+        verdict = Verdict.sound(len(log), arc)
     change = (
-        f"differ from the log's by {moved.std():.2g}° (rms)"
-        if leeway.angles
-        else "are the log's, which the views bear out"
+        f"differ from the log's by {moved:.2g}° (rms)" if moved else "are the log's, which the views do not contradict"
     )
-    notes = [f"The angles {change}."] * (not cause)
-    notes += remarks(motion.shifts, motion.lifts, tilt)
+    notes = (*[f"The angles {change}."] * (not cause), *remarks(motion.shifts, motion.lifts, tilt))
     inliers = np.ones(len(log), bool)
     return AngleFit(
-        motion.angles,
-        uncertainty,
-        inliers,
-        motion.centre,
-        motion.shifts,
-        verdict,
-        tuple(notes),
-        lifts=motion.lifts,
-        tilt=tilt,
+        motion.angles, uncertainty, inliers, motion.centre, motion.shifts, verdict, notes, lifts=motion.lifts, tilt=tilt
     )
+
+
+def _is_steady(alignment: Alignment, first: Match, log: np.ndarray) -> bool:
+    """By one step from the log, for an object that is too wide for `looks_steady`."""
+    moves = _matters(alignment, first.motion, some_views(log, GLANCE_VIEWS), FIRST_STEP)
+    return first.unexplained < SLIGHT_MISFIT and not moves
 
 
 def _unless_refuted(
@@ -119,7 +118,7 @@ def _unless_refuted(
     if glance.unexplained < SUSPECT:  # a shorter arc takes up any flaw, since it sees no line twice
         rivals = {cause: angles for cause, angles in rivals.items() if np.ptp(angles) > SHORTER * np.ptp(log)}
     tried = dict(zip(rivals, thread_map(alignment.start, rivals.values()), strict=True))
-    unexplained = min([glance.unexplained, *(other.unexplained for _, other in tried.values())]) > SUSPECT
+    unexplained = min([glance.unexplained, *(other.unexplained for _, other in tried.values())]) > LOST
     if unexplained and not consistent and (inferred := infer(progress)) is not None:
         cause = "It may be in another order than the views, or belong to another scan."
         tried[cause] = alignment.start(in_frame_of(inferred, log))

@@ -17,6 +17,7 @@ from .starts.candidates import WRONG, Candidate, disagreement
 from .starts.search import MOMENT_COUNTS, polished
 
 CLOSED_ARC = 165  # degrees; a longer one meets its own mirror image, which fixes its length
+FEW_VIEWS = 24  # with fewer, gaps are chance, and matching sets the scale
 REACHES, REACH_SPREAD = (1.35, 1, 0.75, 0.55, 0.4), 0.5  # of the details, over the usual; and the spread of its log
 LONGEST_ARC = 176  # degrees, to start from
 OVERCONFIDENCE = 25  # the factor by which the evidence overrates one prior against another
@@ -30,7 +31,12 @@ def weigh_the_scale(estimate: Estimate, progress: Progress) -> Estimate:
     """
     problem, best = estimate.problem, estimate.candidates[0]
     arc = Arc.of(best.angles)
-    if arc.length > CLOSED_ARC or estimate.moments.symmetric or estimate.moments.folds:
+    if (
+        not 0 < arc.length <= CLOSED_ARC
+        or len(best.angles) < FEW_VIEWS
+        or estimate.moments.symmetric
+        or estimate.moments.folds
+    ):
         return estimate
     progress(Update("Finding the scale of the angles", 0))
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..measures.statistics import SIGNIFICANT, some_views
-from ..model.circle import Arc, posterior_angles, wrapped
+from ..model.circle import HALF_TURN, Arc, posterior_angles, wrapped
 from ..model.verdict import Trouble, Verdict
 from .distributions import uncertainties
 from .estimate import SEARCH_VIEWS, Estimate
@@ -70,6 +70,10 @@ class Signs:
         let_off = np.exp(min(curve.used / solution.inliers.sum(), MOST_LET_OFF))
         near, far = (weights * (distances <= FAR)).sum(1), let_off * (weights * (distances > FAR)).sum(1, dtype=float)
 
+        # An empty half of a sector is what is left when its views are mirrored onto the other half.
+        sides = moments.folds or 2 * moments.symmetric
+        folded = sides and estimate.arc.length < HALF_TURN * (1 - 0.5 / sides)
+
         path = curve.at(design(np.deg2rad(angles), curve.coefficients.shape[1]))
         odd = (moments.orders % 2 == 1) & (moments.orders > 1)
         shape = slice(int(moments.has_centroid), None)
@@ -84,7 +88,7 @@ class Signs:
             strays=float(1 - solution.inliers.mean()),
             truncation=problem.views.truncation,
             lead=lead(estimate.candidates),
-            ambiguity=float(np.mean(far / (far + near + 1e-30))),
+            ambiguity=1.0 if folded else float(np.mean(far / (far + near + 1e-30))),
             contested=estimate.contested,
             source=estimate.source,
             own=float(np.median(uncertainties(placed.offsets[placed.inliers]))),

@@ -29,6 +29,7 @@ from .starts.search import POOR_FIT, polished, search
 
 CLEAR_ARC, CLEAR_LEAD = 165, 200  # degrees and log evidence of a winner that no symmetric object could mimic
 SURE_LEAD = 5  # log evidence per view, which the wrong turns of a part with equal sides never have over each other
+FEWEST_FOLDED = 40  # views; fewer fit any number of sides
 QUARTER = 88  # degrees; a mirror-symmetric object shows all its sides within a quarter turn
 SYMMETRY_HANDICAP = 10  # log evidence by which symmetry may lose, since the free curve can always mimic it
 FIT_ROUNDS, FIT_BINS = 20, 720
@@ -75,7 +76,7 @@ def try_equal_sides(estimate: Estimate, progress: Progress) -> Estimate:
     problem, moments, first = estimate.problem, estimate.moments, estimate.candidates[0].angles
     searched = moments.of_views(problem.searched)
     settled = estimate.candidates[0].misfit < POOR_FIT and lead(estimate.candidates) > len(searched) * SURE_LEAD
-    if settled or not (folds := likely_folds(searched)):
+    if settled or len(searched) < FEWEST_FOLDED or not (folds := likely_folds(searched)):
         return estimate
 
     def report() -> None:
