@@ -11,7 +11,7 @@ demo: $(VENV)/dev system-libraries
 	$(BIN)/tomoangle demo
 
 test: $(VENV)/dev system-libraries
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2
 
 lint: $(VENV)/dev
 	$(BIN)/ruff check src tests benchmarks scripts
@@ -30,7 +30,7 @@ benchmarks: $(VENV)/bench system-libraries
 	$(BIN)/python -m benchmarks
 
 screenshots: $(VENV)/dev system-libraries
-	xvfb-run --auto-servernum --server-args="-screen 0 1400x900x24" $(BIN)/python scripts/screenshots.py
+	xvfb-run --auto-servernum --server-args="-screen 0 1400x900x24" $(BIN)/python -m scripts.screenshots
 
 system-libraries:
 	@sh scripts/system_libraries.sh

@@ -64,7 +64,7 @@ def _stack(kind, span, number):
     return believed / steady, aligned / steady, *errors_of(fit, scan), covered
 
 
-def stacks(count=3):
+def stacks(count=2):
     groups = {name: [(kind, span) for kind in IN_VIEW] for span, name in SPANS.items()}
     groups |= {f"{kind}, {span}°": [(kind, span)] for kind, span in HARDER}
     rows = []
@@ -131,7 +131,7 @@ def beside_etspy():
 
         def theirs(method, views=views, scan=scan):
             stack = TomoStack(views.swapaxes(1, 2).copy(), tilts=scan.log.copy())  # its axis is horizontal
-            return -stack.stack_register(method).shifts.data.T
+            return -stack.stack_register(method, **{"p": 8} if method == "COM" else {}).shifts.data.T
 
         for name, run in {"`align`": ours} | {
             f"ETSpy, {way}": lambda way=way: theirs(way) for way in ("PC", "StackReg", "COM", "COM-CL")
@@ -173,7 +173,7 @@ def _outcome(kind, mistake, number):
         return 2
 
 
-def checks(count=3):
+def checks(count=2):
     rows = []
     for mistake in ("none", "drift", *MISTAKES):
         row = [mistake]

@@ -18,7 +18,7 @@ from .cases import Case, is_right, make_case, uneven_subset
 from .common import generator, in_processes, scans_folder, slashes, table
 from .real_cases import REAL, real_case
 
-CASES, MEASURED_CASES = 12, 2
+CASES, MEASURED_CASES = 8, 2
 
 
 def without(*left_out):

@@ -22,14 +22,16 @@ def settle(widget) -> None:
         time.sleep(0.01)
 
 
-def picture(name: str, title: str, theme: str, sample: str | None, before=None, after=None) -> None:
+def picture(
+    name: str, title: str, theme: str, sample: str | None, before=None, after=None, button="run_button"
+) -> None:
     viewer = napari.Viewer()
     viewer.theme = theme
     viewer.window.resize(1280, 800)
     if sample:
         viewer.open_sample(PLUGIN, sample)
     widget = viewer.window.add_plugin_dock_widget(PLUGIN, title)[1]
-    for step in (before, lambda widget: widget.run_button.click(), after):
+    for step in (before, lambda widget: getattr(widget, button).click(), after):
         if step:
             step(widget)
         settle(widget)
@@ -47,6 +49,18 @@ def compare_with_truth(widget) -> None:
     widget.binary.value = True
 
 
+def add_a_drifting_stack(widget) -> None:
+    import numpy as np
+
+    import napari_tomoangle as ta
+    from benchmarks.solids import Unsteady
+    from napari_tomoangle.widgets.tags import tagged
+
+    stack = Unsteady.of("cluster", 180, np.random.default_rng(5), shape=(80, 80))
+    scan = ta.prepare_scan(stack.views(), stack.log)
+    widget.viewer.add_image(scan.projections, name="stack", metadata=tagged(scan))
+
+
 def pick_the_part(widget) -> None:
     widget.layers.item(0).setSelected(True)
     widget.steps.value = 150
@@ -60,4 +74,5 @@ if __name__ == "__main__":
         picture("select", "Select projections", "light", "binary-part", lambda widget: widget.count.native.setValue(4))
         picture("simulate", "Simulate", "dark", None, after=lambda widget: widget.mask_ratio.setValue(50))
         picture("train", "Train", "dark", "binary-part", pick_the_part)
+        picture("align", "Infer angles", "dark", None, add_a_drifting_stack, button="align_button")
         picture("infer", "Infer angles", "dark", "shuffled-sinogram", after=lambda widget: widget.show_view(200))

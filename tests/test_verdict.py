@@ -6,7 +6,7 @@ from skimage.data import shepp_logan_phantom
 
 import napari_tomoangle as ta
 from benchmarks import phantoms, solids
-from benchmarks.cases import is_right
+from benchmarks.cases import is_right, make_case
 from benchmarks.real_cases import line_integrals, machine_part
 from napari_tomoangle.model.circle import in_frame_of
 from napari_tomoangle.model.resampling import resized
@@ -73,9 +73,12 @@ def test_a_short_arc_through_a_mirror_view_is_flagged():
 
 
 def test_a_scale_that_cannot_be_known_is_said_to_be():
-    angles = np.random.default_rng(2).uniform(0, 180, 40)
-    fit, _ = solved(line_integrals(resized(shepp_logan_phantom(), 256), angles, 128), angles, 30)
-    assert fit.verdict.trouble is ta.Trouble.SCALE
+    """Shepp and Logan's phantom is one ring, whose faint details are all that tells a quarter turn from a half."""
+    cases = [make_case("nearly symmetric", 0, np.random.default_rng(seed), 40) for seed in range(3)]
+    fits = [ta.infer_angles(case.views) for case in cases]
+    assert ta.Trouble.SCALE in [fit.verdict.trouble for fit in fits]
+    for fit, case in zip(fits, cases, strict=True):
+        assert not fit.reliable or ta.angle_error(fit.angles, case.angles).median <= 2
 
 
 def test_matching_takes_out_the_warp_that_hardening_leaves():

@@ -43,7 +43,7 @@ PIXELS_PER_THREAD = 20_000
 
 @dataclass(frozen=True, eq=False)
 class Match:
-    """images: ``(band, size, size)``. misfits: ``(view,)`` filtered squared residuals, over those of a blank image.
+    """images: ``(band, size, size)``. misfit: the filtered squared residuals, over those of a blank image.
 
     errors: ``(view, 3)`` the standard errors that the data alone leaves on each view's angle, shift and lift.
     pitch: the detector's pixels in one of the images'. noise: the misfit that noise alone would leave.
@@ -52,15 +52,11 @@ class Match:
 
     motion: Motion
     images: np.ndarray
-    misfits: np.ndarray
+    misfit: float
     errors: np.ndarray
     pitch: float
     noise: float
     featureless: float
-
-    @property
-    def misfit(self) -> float:
-        return float(self.misfits.mean())
 
     @property
     def unexplained(self) -> float:
@@ -112,9 +108,8 @@ class _Level:
         def coarse(sinograms: np.ndarray) -> np.ndarray:
             wide = count + 2 * cut
             views = [resample(rows, wide, frames.column(middle), wide * pitch / frames.pitch) for rows in sinograms]
-            return ndimage.gaussian_filter1d(np.stack(views), BLUR, mode="nearest")[..., cut : wide - cut] / np.float32(
-                pitch
-            )
+            blurred = ndimage.gaussian_filter1d(np.stack(views), BLUR, mode="nearest")
+            return blurred[..., cut : wide - cut] / np.float32(pitch)
 
         views, slopes = frames.bands(motion, bands)
         self.views, self.slopes = coarse(views), coarse(slopes) if frames.is_stack else None
@@ -292,9 +287,9 @@ class _Level:
             (np.square(fft.dct(views, norm="ortho")[..., 1:]) @ self.ramp[1:]).sum(0).mean() + 1e-30
             for views in (self.views, self.hiss, smeared)
         )
-        misfits = (np.square(residuals) @ self.ramp).sum(1) / blank
+        misfit = float((np.square(residuals) @ self.ramp).sum(1).mean() / blank)
         errors = np.sqrt(np.abs(np.einsum("vkk->vk", np.linalg.inv(information))))
-        return Match(moved, images, misfits, errors, self.pitch, float(noise / blank), float(featureless / blank))
+        return Match(moved, images, misfit, errors, self.pitch, float(noise / blank), float(featureless / blank))
 
 
 def _products(first: np.ndarray, second: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -29,7 +29,7 @@ WORTH_SHIFTING, WORTH_TURNING = 0.2, 0.5  # pixels and degrees, rms
 SUSPECT, MOST_UNEXPLAINED = 0.06, 0.3  # `Match.unexplained` from which shorter arcs are tried, and the verdict is red
 ANY_SHARE, SHORT_ARC_SHARE = 0.1, 0.4  # of the angles' correction, that is still in doubt
 SLIP_SIZE, SLIP_ROUNDS, SLIP_SHARE = 64, 20, 0.25  # free angles must remove this share of the misfit beyond noise
-CHANCE = 0.1  # of the noise's misfit; four times what free angles gain by fitting noise
+CHANCE = 0.1  # of the noise's misfit: free angles gain a little by fitting noise
 BIAS = 0.15  # pixels at the rim: how far the image's prior bends the angles
 
 Inference = Callable[[Progress], np.ndarray | None]

@@ -30,6 +30,8 @@ def descent(
         direction = scale * precondition(direction)
         for move, change, curvature in pairs:
             direction += (shares.pop() - change @ direction / curvature) * move
+        if not np.isfinite(direction.sum()):  # an objective's kernels may index by the point
+            break
         for step in STEPS:
             move = np.float32(-step) * direction
             lower, slope = objective(point + move)

@@ -19,12 +19,12 @@ from ...runtime.threads import thread_map
 
 SHORTEST, SHORT = 20, 145  # degrees; a shorter arc makes no image, and a longer one fixes its own scale
 SIZE, GROUPS, SWEEPS = 64, 24, 200  # of each trial image; views are averaged in groups
-LOG_FACTORS = np.arange(-7, 5) * 0.058  # the prior mostly errs towards too long an arc
+LOG_FACTORS = np.arange(-10, 5) * 0.058  # the prior mostly errs towards too long an arc
 FEWEST_VIEWS = 50  # with fewer, the empty range may be chance
 FRAME = 2.2  # object radii across the trial image
 WIDEST_GROUP, WIDEST_STEP = 3.5, 5  # degrees: more would blur a group; a gap counts as no more than this
 RELAXATION, SMOOTHING = 3, 4e-4  # per sweep; light, so that the data decides the grey levels
-TRUST = 10  # log evidence for each e-fold less greyness
+TRUST = 20  # log evidence for each e-fold less greyness
 
 
 def best_stretch(
@@ -49,19 +49,17 @@ def best_stretch(
         progress(Update("Finding the scale of the angles", 0))
         return _greyness(Geometry.steady(offsets * np.exp(log_factor), SIZE, SIZE), views)
 
-    trials = LOG_FACTORS * min(1.0, (HALF_TURN / 2 / arc.length) ** 2)  # the longer the arc, the less doubt there is
-    places = np.linspace(trials[0], trials[-1], 400)
-    likelihood = -TRUST * np.interp(places, trials, np.log(thread_map(trial, trials)))
+    places = np.linspace(LOG_FACTORS[0], LOG_FACTORS[-1], 600)
+    likelihood = -TRUST * np.interp(places, LOG_FACTORS, np.log(thread_map(trial, LOG_FACTORS)))
 
     def estimated(spread: float) -> tuple[float, float]:
         chances = softmax(likelihood - 0.5 * (places / spread) ** 2)
         mean = float(chances @ places)
         return mean, float(np.sqrt(chances @ (places - mean) ** 2))
 
-    alone, error = estimated(trials[-1])
-    if abs(alone) > SIGNIFICANT * np.hypot(error, doubt):  # the two disagree, so either may be wrong
-        return float(np.exp(alone)), abs(alone) / 2
-    best, error = estimated(max(doubt, places[1] - places[0]))
+    (best, error), (alone, its_error) = estimated(max(doubt, places[1] - places[0])), estimated(LOG_FACTORS[-1])
+    if abs(alone) > SIGNIFICANT * np.hypot(its_error, doubt):  # the two disagree, so either may be wrong
+        error = max(error, abs(alone - best) / 2)
     return float(np.exp(best)), error
 
 
