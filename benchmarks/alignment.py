@@ -3,6 +3,7 @@
 import time
 import warnings
 from dataclasses import replace
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -133,9 +134,8 @@ def beside_etspy():
             stack = TomoStack(views.swapaxes(1, 2).copy(), tilts=scan.log.copy())  # its axis is horizontal
             return -stack.stack_register(method, **{"p": 8} if method == "COM" else {}).shifts.data.T
 
-        for name, run in {"`align`": ours} | {
-            f"ETSpy, {way}": lambda way=way: theirs(way) for way in ("PC", "StackReg", "COM", "COM-CL")
-        }.items():
+        peers = {f"ETSpy, {way}": partial(theirs, way) for way in ("PC", "StackReg", "COM", "COM-CL")}
+        for name, run in {"`align`": ours, **peers}.items():
             started, (shifts, lifts) = time.perf_counter(), run()
             took = time.perf_counter() - started
             # ETSpy's shifts are the detector's, and ours the axis's; and the two differ by the lean.

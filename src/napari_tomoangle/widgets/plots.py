@@ -104,7 +104,7 @@ class MotionPlots(QWidget):
 
     def __init__(self) -> None:
         super().__init__()
-        self.turns = Plot("view", "estimate − log (°)", "How far each view's angle is from the log's", 120)
+        self.turns = Plot("view", "off the log (°)", "How far each view's angle is from the log's", 120)
         self.drift = Plot("view", "drift (px)", "How far the object has moved in each view", 120)
         self.angles, self.shifts, self.lifts = (
             self.turns.line(BLUE, 2),
