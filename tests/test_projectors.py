@@ -4,7 +4,7 @@ import torch
 from skimage.transform import radon
 
 import napari_tomoangle as ta
-from napari_tomoangle.model.geometry import Geometry, Poses
+from napari_tomoangle.model.geometry import Cone, Geometry, Poses
 from napari_tomoangle.projectors import projector
 from napari_tomoangle.runtime.devices import available_devices
 
@@ -15,29 +15,34 @@ DEVICES = [
 ]
 
 
+BEAMS = {"parallel": (0.0, None), "fan": (1 / 40, None), "cone": (1 / 40, Cone(5, 3, 6.2, 3.5, 1.5))}
+
+
 def projector_on(device, geometry):
     return projector(geometry, device and torch.device(device))
 
 
+@pytest.mark.parametrize("beam", BEAMS.values(), ids=BEAMS)
 @pytest.mark.parametrize("device", [None, *DEVICES])
 @pytest.mark.parametrize(("size", "width", "centre"), [(32, 46, 22.5), (33, 20, 7.3), (5, 64, np.linspace(-3, 70, 10))])
-def test_transpose_is_the_adjoint(device, size, width, centre):
+def test_transpose_is_the_adjoint(device, beam, size, width, centre):
     operator, rng = (
-        projector_on(device, Geometry(Poses(ANGLES, np.zeros(10) + centre), size, width, 0.0)),
+        projector_on(device, Geometry(Poses(ANGLES, np.zeros(10) + centre), size, width, 0.0, *beam)),
         np.random.default_rng(0),
     )
-    images, sinograms = rng.random((3, size, size)), rng.random((3, len(ANGLES), width))
+    images, sinograms = rng.random((3, size, size)), rng.random((5 if beam[1] else 3, len(ANGLES), width))
     forward, back = (
         operator.fetch(operator(operator.put(images))),
         operator.fetch(operator.transpose(operator.put(sinograms))),
     )
-    np.testing.assert_allclose((forward * sinograms).sum((1, 2)), (images * back).sum((1, 2)), rtol=1e-5)
+    np.testing.assert_allclose((forward * sinograms).sum(), (images * back).sum(), rtol=1e-5)
 
 
+@pytest.mark.parametrize("beam", BEAMS.values(), ids=BEAMS)
 @pytest.mark.parametrize("device", DEVICES)
-def test_torch_kernels_match_the_cpu_kernels(device):
-    geometry, rng = Geometry.steady(ANGLES, 24, 31, 14.2), np.random.default_rng(1)
-    images, sinograms = rng.random((2, 24, 24)), 20 * rng.random((2, len(ANGLES), 31))
+def test_torch_kernels_match_the_cpu_kernels(device, beam):
+    geometry, rng = Geometry(Poses.steady(ANGLES), 24, 31, 14.2, *beam), np.random.default_rng(1)
+    images, sinograms = rng.random((3, 24, 24)), 20 * rng.random((5 if beam[1] else 3, len(ANGLES), 31))
 
     def everything(operator):
         corrected = operator.put(images)

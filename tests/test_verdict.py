@@ -83,7 +83,6 @@ def test_a_scale_that_cannot_be_known_is_said_to_be(rings):
     assert ta.Trouble.SCALE in [fit.verdict.trouble for fit, _ in rings]
 
 
-@pytest.mark.xfail(strict=True, reason="Nearly symmetric objects in few views can be wrong and green: docs/limits.md")
 def test_a_ring_in_few_views_is_right_or_flagged(rings):
     for fit, angles in rings:
         assert not fit.reliable or ta.angle_error(fit.angles, angles).median <= 2

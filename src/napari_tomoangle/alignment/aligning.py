@@ -22,15 +22,11 @@ GLANCE = 32  # pixels across the field, at which starts and rivals are compared
 GLANCE_VIEWS, GLANCE_BANDS, GLANCE_ROUNDS = 72, 6, 10
 LOG_LEEWAY, COARSE_LEEWAY = 2.0, 0.5  # degrees; coarse images bend the angles, so there they stay near the log
 DRIFT_LEEWAY = 0.1  # of the detector's width
-SETTLING, SETTLING_ROUNDS, SETTLED = (
-    6,
-    25,
-    0.02,
-)  # matches at a glance, until the drift changes by so many of its pixels
+SETTLING, SETTLED = 6, 0.02  # matches at a glance, until the drift changes by so many of its pixels
+SETTLING_BANDS, SETTLING_ROUNDS = 10, 25
 CLEARLY_BETTER = 0.6  # of another motion's misfit
 AXIS_GAIN = 0.8  # of the misfit about the detector's middle
 NEARLY_WHOLE = 0.3  # the `truncation` up to which centroids are worth a try
-SETTLING_BANDS = 10
 LEAN_STEPS = (2.0, 1.0, 1.0)  # degrees
 
 

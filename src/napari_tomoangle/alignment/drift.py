@@ -32,7 +32,7 @@ def lean(frames: Frames) -> float:
     extents = np.array(pixels.shape[1:]) * (frames.height, frames.pitch)
     for side, trials in LEAN_PASSES:
         rows, columns = np.rint(extents * min(side / extents.max(), 1 / frames.height)).astype(int).clip(2)
-        small = _to_width(_to_width(pixels, columns).swapaxes(1, 2), rows).swapaxes(1, 2)
+        small = to_width(to_width(pixels, columns).swapaxes(1, 2), rows).swapaxes(1, 2)
         size = max(rows, columns)
         slopes = [
             ndimage.gaussian_filter(small, BLUR, order, mode="nearest", axes=(1, 2)) for order in ((1, 0), (0, 1))
@@ -78,7 +78,7 @@ def from_neighbours(frames: Frames, motion: Motion) -> Motion:
     gaps = Gaps.of(motion.angles, 2 * HALF_TURN)
     order = np.roll(gaps.order, -1 - gaps.widths.argmax())
     columns = min(frames.pixels.shape[2], NEIGHBOUR_COLUMNS)
-    pixels = _to_width(frames.straight(replace(motion, lifts=0 * motion.lifts)), columns)[order]
+    pixels = to_width(frames.straight(replace(motion, lifts=0 * motion.lifts)), columns)[order]
     pixels -= ndimage.gaussian_filter1d(pixels, DETAIL, mode="nearest")
     shape = pixels.shape[1:]
     spectra = fft.rfft2(pixels * np.outer(*(np.hanning(side + 2)[1:-1] ** 0.5 for side in shape)).astype(np.float32))
@@ -88,10 +88,6 @@ def from_neighbours(frames: Frames, motion: Motion) -> Motion:
     if frames.is_stack:
         down[order[1:]] = np.cumsum(_peaks(likeness.max(2), shape[0])) * frames.height
     return replace(motion, shifts=across - across.mean(), lifts=down - down.mean())
-
-
-def _to_width(pixels: np.ndarray, columns: int) -> np.ndarray:
-    return to_width(pixels.reshape(-1, pixels.shape[2]), columns).reshape(*pixels.shape[:2], columns)
 
 
 def _peaks(correlations: np.ndarray, extent: int) -> np.ndarray:

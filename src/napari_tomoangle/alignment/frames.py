@@ -22,10 +22,8 @@ FEWEST_ROWS = 8  # to see lifts and a lean in
 ROOM = 2.0  # times the field: as much of a slab as a view at 60° crosses
 MORE_LEAN = 2  # degrees
 MARGIN = 1.08  # object radii
-OVERLAP, THINNEST = (
-    2.5,
-    0.6,
-)  # the bands' spacing in standard deviations of their windows; and the least of those, in rows
+OVERLAP = 2.5  # the bands' spacing, in standard deviations of their windows
+THINNEST = 0.6  # rows; the least of those deviations
 
 
 @dataclass(frozen=True, eq=False)

@@ -18,7 +18,7 @@ BUDGET = 1.2e7  # bands × size³, beyond which there are fewer bands
 ROUNDS = (32, 128, 300), (50, 110, 25)  # at most, by the size
 LIFTED_BANDS = 6  # fewer are too thick to place a view along the axis
 TRIAL_VIEWS, TRIAL_ROUNDS = 64, 15
-FARTHEST_LEAN, FLAT = 1.5, 0.05  # steps that the parabola is followed for; a relative change that is chance
+FARTHEST_LEAN, FLAT = 1.5, 0.005  # steps that the parabola is followed for; a relative change that is chance
 LEAST_LEEWAY = 0.02  # degrees or pixels; keeps a move open that a finer level may yet see
 
 
@@ -72,5 +72,5 @@ def _borne_out(leeway: Leeway, match: Match) -> Leeway:
     before = leeway.of_each_view
     say = (before**2 / (before**2 + match.errors**2)).sum(0)
     after = np.sqrt(np.square(leeway.departures(match.motion)).sum(0) / say.clip(1))
-    angles, shifts, lifts = np.where(np.isfinite(before) & (before > 0), after.clip(LEAST_LEEWAY), before)
+    angles, shifts, lifts = np.where(before > 0, after.clip(LEAST_LEEWAY), before)
     return replace(leeway, angles=angles, shifts=shifts, lifts=lifts)

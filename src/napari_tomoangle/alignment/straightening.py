@@ -4,14 +4,17 @@ import math
 from typing import Any
 
 import numpy as np
-from numpy import float32
+from numpy import float32, uint64
 
 from ..model.geometry import is_horizontal
 from ..runtime.compiling import kernel
 from ..runtime.slabs import rows_per_slab
 from ..runtime.threads import core_count, shares, thread_map
 
-REACH = 3  # rows that the interpolation reads beyond a place
+REACH, PHASES = 3, 256  # pixels that the interpolation reads on each side of a place; and its steps within one
+_DISTANCES = np.arange(1 - REACH, REACH + 1) - np.linspace(0, 1, PHASES + 1)[:, None]
+_LANCZOS = np.sinc(_DISTANCES) * np.sinc(_DISTANCES / REACH)  # a cubic's blur adds a tenth to a volume's error
+WEIGHTS = (_LANCZOS / _LANCZOS.sum(1, keepdims=True)).astype(np.float32)
 
 
 def upright(projections: Any, tilt: float) -> tuple[Any, float]:
@@ -48,7 +51,9 @@ def straightened(projections: Any, lifts: np.ndarray, tilt: float, aspect: float
     import dask.array
 
     halo = (
-        math.ceil(np.abs(lifts).max() + abs(math.sin(radians)) * width / 2 + (1 - math.cos(radians)) * rows / 2) + REACH
+        math.ceil(np.abs(lifts).max() + abs(math.sin(radians)) * width / 2 + (1 - math.cos(radians)) * rows / 2)
+        + REACH
+        + 1
     )
     step, slabs = rows_per_slab(projections.shape), []
     for wanted in (range(first, min(first + step, rows)) for first in range(0, rows, step)):
@@ -57,15 +62,6 @@ def straightened(projections: Any, lifts: np.ndarray, tilt: float, aspect: float
         meta = np.empty((0, 0, 0), np.float32)
         slabs.append(block.map_blocks(slab, start, wanted, chunks=(views, len(wanted), width), meta=meta))
     return dask.array.concatenate(slabs, 1)
-
-
-@kernel
-def _cubic(after: float) -> tuple[float32, ...]:
-    """Keys's weights of the four pixels around a place (IEEE Trans. ASSP 29, 1153, 1981)."""
-    t, half = float32(after), float32(0.5)
-    first, last = -half * t * (float32(1) - t) ** 2, -half * t * t * (float32(1) - t)
-    second = float32(1) + t * t * (float32(1.5) * t - float32(2.5))
-    return first, second, float32(1) - first - second - last, last
 
 
 @kernel
@@ -82,9 +78,11 @@ def _turn(
                 y = middle + along * cos + (column - centre) * sin / aspect
                 x = centre + (column - centre) * cos - along * sin * aspect
                 top, left = np.floor(y), np.floor(x)
-                down, across, total = _cubic(y - top), _cubic(x - left), float32(0)
-                for step in range(4):
-                    line = min(max(int(top) + step - 1, 0), rows - 1)
-                    for k in range(4):
-                        total += down[step] * across[k] * frames[view, line, min(max(int(left) + k - 1, 0), width - 1)]
+                down, across, total = int((y - top) * PHASES + 0.5), int((x - left) * PHASES + 0.5), float32(0)
+                for k in range(2 * REACH):
+                    place, along_column = uint64(min(max(int(left) + k + 1 - REACH, 0), width - 1)), float32(0)
+                    for step in range(2 * REACH):
+                        line = uint64(min(max(int(top) + step + 1 - REACH, 0), rows - 1))
+                        along_column += WEIGHTS[uint64(down), step] * frames[view, line, place]
+                    total += WEIGHTS[uint64(across), k] * along_column
                 result[view, row, column] = total

@@ -72,7 +72,7 @@ class Estimate:
     moments: of all views. candidates: the search's finalists, best first. solution: the fit to the fitted views.
     scale_doubt: the relative error of a short arc's length.
     axis: its binned column. jittery: whether the views are shifted against it.
-    contested: other angles make as good an image.
+    contested: other angles make as good an image. unexplained: as in a `Match`, where the views are too few for a curve.
     source: the distance from the axis, in pixels, of a fan's source that explains the views better.
     """
 
@@ -85,6 +85,7 @@ class Estimate:
     jittery: bool = False
     placement: Placement | None = None
     contested: bool = False
+    unexplained: float | None = None
     source: float | None = None
 
     @property

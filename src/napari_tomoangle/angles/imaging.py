@@ -4,7 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..alignment.aligning import Alignment
+from ..alignment.aligning import GLANCE_VIEWS, Alignment
+from ..alignment.matching import Match
 from ..alignment.motion import Leeway, Motion
 from ..measures.statistics import some_views
 from ..model.circle import HALF_TURN, Arc, separations
@@ -13,7 +14,7 @@ from ..runtime.threads import thread_map
 from .distributions import uncertainties
 from .estimate import Estimate
 from .joint.stretch import SHORT
-from .starts.candidates import WRONG, disagreement
+from .starts.candidates import DISTINCT, WRONG, disagreement
 
 MATCHED_VIEWS, COARSEST = 1000, 90  # coarser images bend the angles more than the joint fit does
 FREE_WARPS = 5.0  # degrees
@@ -22,6 +23,11 @@ BEYOND_NOISE = 1.5  # the misfit, over that of noise, from which there is someth
 FEWEST_VIEWS = 24  # fewer fit an image at any angles
 WARP_WIDTH = 10  # degrees over which a move counts as shared
 STEPS_GAIN = 0.7  # of the joint fit's misfit
+CLOSABLE, AS_GOOD = 100, 1.3  # degrees that are left of a half turn that the curve has squeezed; a rival's misfit
+RIVAL_SIZES, RIVAL_ROUNDS = (32, 64), 30
+NUDGE, RETURN_ROUNDS = 4, 80  # degrees of a warp that matching is to undo
+LEFT_OVER, LEAST_DOUBT = 1.3, 0.4  # the error for each degree of it that stays; and degrees, with few views
+MOST_UNEXPLAINED = 0.012  # from here on the image's misfit bends the angles more than the curve's does
 FAN_SIZE, FAN_ROUNDS = 56, 35
 FAN_GAIN, LEAST_SLANT = 0.9, 1.5  # of the misfit; degrees at the object's rim, below which a fan does no harm
 
@@ -29,17 +35,19 @@ FAN_GAIN, LEAST_SLANT = 0.9, 1.5  # of the misfit; degrees at the object's rim, 
 def try_even_steps(estimate: Estimate, progress: Progress) -> Estimate:
     """Take the views for an even half or full turn if that makes a clearly better image."""
     placed, (views, alignment) = estimate.placed, _matched_views(estimate)
-    if len(views) < FEWEST_VIEWS:
+    angles, centre, arc = placed.motion.angles, placed.motion.centre, Arc.of(placed.motion.angles[views])
+    if len(views) < FEWEST_VIEWS or arc.length < CLOSABLE:  # a short arc makes a poor image, however right it is
         return estimate
     progress(Update("Trying even steps", 0))
-    angles, centre = placed.motion.angles, placed.motion.centre
     glance = alignment.start(angles[views], centre)[1]
     if glance.misfit < BEYOND_NOISE * glance.noise:
         return estimate
     if estimate.problem.ordered:
-        rivals = [np.arange(len(angles)) * turn / len(angles) for turn in (HALF_TURN, 2 * HALF_TURN)]
+        rivals = [
+            np.linspace(0, turn, len(angles), end) for turn in (HALF_TURN, 2 * HALF_TURN) for end in (True, False)
+        ]
     else:
-        offsets = Arc.of(angles[views]).offsets(angles)
+        offsets = arc.offsets(angles)
         rivals = [angles - offsets + np.searchsorted(np.sort(offsets[views]), offsets) * HALF_TURN / len(views)]
     tried = thread_map(lambda rival: (rival, alignment.start(rival[views])[1]), rivals)
     rival, best = min(tried, key=lambda pair: pair[1].misfit)
@@ -47,13 +55,41 @@ def try_even_steps(estimate: Estimate, progress: Progress) -> Estimate:
         contested = best.misfit < glance.misfit and disagreement(rival[views], angles[views]) > WRONG
         return replace(estimate, contested=contested)
     motion = estimate.problem.views.alignment.start(rival)[0]
-    placed = replace(placed, motion=motion, shared=0 * placed.shared)
+    # Whether the last view closes the turn is a matter of one step.
+    placed = replace(placed, motion=motion, shared=np.abs(Arc.of(rival).offsets(rival)) / len(views) / 2)
     # Shuffled views owe their order to the very fit that has lost.
     return replace(estimate, placement=placed, scale_doubt=0.0, contested=not estimate.problem.ordered)
 
 
+def try_closing(estimate: Estimate, progress: Progress) -> Estimate:
+    """See whether an arc makes as good an image when it is stretched until it meets its own mirror image.
+
+    Views that change slowly cost the curve less when they are squeezed together, which opens a false gap.
+    """
+    views, alignment = _matched_views(estimate, GLANCE_VIEWS)
+    motion = estimate.placed.motion.of_views(views)
+    arc = Arc.of(motion.angles)
+    if len(views) < FEWEST_VIEWS or not CLOSABLE <= arc.length < SHORT:
+        return estimate
+    progress(Update("Trying a closed turn", 0))
+    leeway = replace(_loose(estimate, alignment, motion), scale=False)
+
+    def at(length: float) -> Match:
+        found = replace(motion, angles=motion.angles + (length / arc.length - 1) * arc.offsets(motion.angles))
+        for size in RIVAL_SIZES:
+            found = (match := alignment.glance(found, leeway, size, RIVAL_ROUNDS)).motion
+        return match
+
+    own, rival = thread_map(at, (arc.length, HALF_TURN * (1 - np.log(len(views)) / len(views))))
+    closed = Arc.of(rival.motion.angles).length > SHORT and disagreement(rival.motion.angles, motion.angles) > DISTINCT
+    return replace(estimate, contested=estimate.contested or (closed and rival.misfit < AS_GOOD * own.misfit))
+
+
 def match_to_image(estimate: Estimate, progress: Progress) -> Estimate:
-    """Refine the motion by projection matching. How far that bends the angles counts towards their uncertainty."""
+    """Refine the motion by projection matching. How far that bends the angles counts towards their uncertainty.
+
+    The angles stay as they are unless the image explains the views.
+    """
     placed, (views, alignment) = estimate.placed, _matched_views(estimate)
     start = placed.motion.of_views(views)
     if len(views) > MANY and np.median(uncertainties(placed.offsets[views])) > BLURRED:
@@ -61,15 +97,41 @@ def match_to_image(estimate: Estimate, progress: Progress) -> Estimate:
     leeway = _leeway(estimate, alignment, start)
     settled = alignment.settled(start, leeway, portion(progress, 0, 0.2))
     *_, match = alignment.matches(settled, leeway, COARSEST, portion(progress, 0.2, 1))
-    found = match.motion.centred(alignment.frames.width, alignment.axis)
+    apart = (match.motion.angles - start.angles).std()
+    found = replace(match.motion, angles=start.angles) if match.unexplained > MOST_UNEXPLAINED else match.motion
+    found = found.centred(alignment.frames.width, alignment.axis)
     found = found.without_slight(alignment.frames.radius(found), alignment.frames.tall)
     # Views beyond those that were matched follow their neighbours in angle.
     every = placed.motion.leaning(found.tilt - start.tilt, alignment.frames.width)
-    warp, apart = _shared(found.angles - start.angles, start.angles, every.angles), (found.angles - start.angles).std()
+    warp = _shared(found.angles - start.angles, start.angles, every.angles)
     angles, shifts, lifts = every.angles + warp, every.shifts * found.shifts.any(), every.lifts * found.lifts.any()
     angles[views], shifts[views], lifts[views] = found.angles, found.shifts, found.lifts
     motion = replace(found, angles=angles, shifts=shifts, lifts=lifts)
     return replace(estimate, placement=replace(placed, motion=motion, shared=np.hypot(placed.shared, apart)))
+
+
+def nudge_few_views(estimate: Estimate, progress: Progress) -> Estimate:
+    """Match from either side of the smoothest warps. What stays of them is the doubt, in place of the curve's.
+
+    Few views leave the curve nearly free, while an image with edges and no negatives can still pin them down.
+    """
+    placed, (views, alignment) = estimate.placed, _matched_views(estimate)
+    if len(views) >= FEWEST_VIEWS:
+        return estimate
+    motion = placed.motion.of_views(views)
+    leeway, doubled = _loose(estimate, alignment, motion), np.deg2rad(2 * motion.angles)
+
+    def returned(phase: float) -> Match:
+        progress(Update("Matching the views to an image", phase / (2 * np.pi)))
+        nudged = replace(motion, angles=motion.angles + NUDGE * np.cos(doubled + phase))
+        return alignment.glance(nudged, leeway, RIVAL_SIZES[-1], RETURN_ROUNDS)
+
+    matches = thread_map(returned, np.arange(4) * np.pi / 2)
+    ends = np.array([match.motion.angles - np.mean(match.motion.angles - motion.angles) for match in matches])
+    angles, shared = placed.motion.angles.copy(), placed.shared.copy()
+    angles[views], shared[views] = ends.mean(0), np.hypot(LEFT_OVER * ends.std(0), LEAST_DOUBT)
+    placed = replace(placed, motion=replace(placed.motion, angles=angles), shared=shared)
+    return replace(estimate, placement=placed, unexplained=float(np.mean([match.unexplained for match in matches])))
 
 
 def try_fan(estimate: Estimate, progress: Progress) -> Estimate:
@@ -89,9 +151,9 @@ def try_fan(estimate: Estimate, progress: Progress) -> Estimate:
     return replace(estimate, source=1 / abs(fan.motion.fan))
 
 
-def _matched_views(estimate: Estimate) -> tuple[np.ndarray, Alignment]:
+def _matched_views(estimate: Estimate, most: int = MATCHED_VIEWS) -> tuple[np.ndarray, Alignment]:
     problem = estimate.problem
-    views = some_views(np.flatnonzero(estimate.placed.inliers), MATCHED_VIEWS)
+    views = some_views(np.flatnonzero(estimate.placed.inliers), most)
     axis = None if problem.axis is None else problem.views.to_detector(problem.axis)
     return views, problem.views.alignment.of_views(views, axis)
 
@@ -105,6 +167,11 @@ def _leeway(estimate: Estimate, alignment: Alignment, motion: Motion) -> Leeway:
     leeway = replace(leeway, centre=alignment.axis is None or bool(leeway.shifts))
     short = Arc.of(motion.angles).length < SHORT and len(motion.angles) >= FEWEST_VIEWS
     return replace(leeway, scale=False) if short else replace(leeway, warps=FREE_WARPS)
+
+
+def _loose(estimate: Estimate, alignment: Alignment, motion: Motion) -> Leeway:
+    """Next to no prior on the angles."""
+    return replace(_leeway(estimate, alignment, motion), angles=5 * NUDGE, warps=np.inf, lifts=0.0, scale=True)
 
 
 def _shared(moves: np.ndarray, angles: np.ndarray, at: np.ndarray) -> np.ndarray:

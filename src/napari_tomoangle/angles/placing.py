@@ -14,13 +14,15 @@ from .joint.em import FEWEST_INLIERS
 from .joint.expectation import BIN_COUNTS, angle_density, enough_bins, expect, place
 from .joint.order import step_probabilities
 
+HEAVY_TAIL = 1.7  # the rms error of a short arc's scale, over its doubt
+
 
 def place_every_view(estimate: Estimate, progress: Progress) -> Estimate:
     views, axis = estimate.problem.views, estimate.axis
     assert axis is not None
     angles, offsets, inliers = _place_all(estimate, progress)
     warp = np.rad2deg(estimate.solved.warp.uncertainty(np.deg2rad(angles), inliers))
-    shared = np.hypot(warp, estimate.scale_doubt * estimate.arc.offsets(angles))
+    shared = np.hypot(warp, HEAVY_TAIL * estimate.scale_doubt * estimate.arc.offsets(angles))
     shifts = shifts_from_centroids(views, angles, inliers, axis) if estimate.jittery else np.zeros(len(angles))
     motion = Motion(angles, shifts, views.alignment.lifts, float(views.to_detector(axis)), views.alignment.tilt)
     return replace(estimate, placement=Placement(motion, inliers, offsets, shared))

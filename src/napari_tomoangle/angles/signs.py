@@ -15,6 +15,7 @@ from .distributions import uncertainties
 from .estimate import SEARCH_VIEWS, Estimate
 from .joint.curve import MANY_VIEWS, bin_radians, design
 from .joint.expectation import expect
+from .placing import HEAVY_TAIL
 from .starts.candidates import lead
 
 FEW_VIEWS = 20  # with fewer, a poor fit is the search's failure rather than the data's
@@ -43,11 +44,13 @@ class Signs:
     contrast: float  # how much the views change with the angle, in noise variances
 
     misfit: float  # the residual beyond noise over the change with angle, as amplitudes
+    flaw: float  # the same, but by the image where that knows better
     strays: float  # the share of views that look usable, and still fit nowhere
     truncation: float  # see `support.truncation`
 
     lead: float  # in log evidence, over the best solution that disagrees
     ambiguity: float  # the mean probability that a view lies more than `FAR` from its angle
+    folded: bool  # the views lie in one half of a symmetric object's sector, onto which the other would be mirrored
     contested: bool
     source: float | None
 
@@ -70,37 +73,37 @@ class Signs:
         let_off = np.exp(min(curve.used / solution.inliers.sum(), MOST_LET_OFF))
         near, far = (weights * (distances <= FAR)).sum(1), let_off * (weights * (distances > FAR)).sum(1, dtype=float)
 
-        # An empty half of a sector is what is left when its views are mirrored onto the other half.
         sides = moments.folds or 2 * moments.symmetric
-        folded = sides and estimate.arc.length < HALF_TURN * (1 - 0.5 / sides)
-
         path = curve.at(design(np.deg2rad(angles), curve.coefficients.shape[1]))
         odd = (moments.orders % 2 == 1) & (moments.orders > 1)
         shape = slice(int(moments.has_centroid), None)
         excess = np.maximum(curve.residual - 1 - SIGNIFICANT / np.sqrt(solution.inliers.sum()), 0)
+        misfit = float(np.sqrt(excess[shape].sum() / (path.var(0)[shape].sum() + 1e-9)))
         return cls(
             views=int(placed.inliers.sum()),
             arc=Arc.of(placed.motion.angles[placed.inliers]),
             noisy=problem.views.noisy,
             symmetric=moments.symmetric,
             contrast=float((path.var(0) + odd * (path.mean(0) + moments.means) ** 2).sum()),
-            misfit=float(np.sqrt(excess[shape].sum() / (path.var(0)[shape].sum() + 1e-9))),
+            misfit=misfit,
+            flaw=misfit if estimate.unexplained is None else min(misfit, estimate.unexplained**0.5),
             strays=float(1 - solution.inliers.mean()),
             truncation=problem.views.truncation,
             lead=lead(estimate.candidates),
-            ambiguity=1.0 if folded else float(np.mean(far / (far + near + 1e-30))),
+            ambiguity=float(np.mean(far / (far + near + 1e-30))),
+            folded=bool(sides and estimate.arc.length < HALF_TURN * (1 - 0.5 / sides)),
             contested=estimate.contested,
             source=estimate.source,
             own=float(np.median(uncertainties(placed.offsets[placed.inliers]))),
             shared=float(np.median(placed.shared[placed.inliers])),
-            scale=estimate.scale_doubt,
+            scale=HEAVY_TAIL * estimate.scale_doubt,
         )
 
     @property
     def bias(self) -> float:
         """The error that flaws of the model add to every angle: no posterior knows of it."""
         gap = self.arc.inner_gap * (self.views > MANY_VIEWS)
-        return float(np.hypot(BIAS_PER_MISFIT * self.misfit, BIAS_PER_GAP * gap))
+        return float(np.hypot(BIAS_PER_MISFIT * self.flaw, BIAS_PER_GAP * gap))
 
     @property
     def error(self) -> float:
@@ -110,7 +113,7 @@ class Signs:
     @property
     def needed_lead(self) -> float:
         """The worse the model fits, the less its evidence is worth; on clean data the pixel grid is such a misfit."""
-        for_misfit = self.misfit * LEAD_PER_MISFIT * min(self.views, MISFIT_VIEWS)
+        for_misfit = self.flaw * LEAD_PER_MISFIT * min(self.views, MISFIT_VIEWS)
         return LEAST_LEAD + for_misfit + (0 if self.noisy else LEAD_PER_CLEAN_VIEW * min(self.views, SEARCH_VIEWS))
 
 
@@ -133,7 +136,7 @@ def _by_residual(signs: Signs) -> Trouble | None:
 def _by_rivals(signs: Signs) -> Trouble | None:
     if signs.source is not None:
         return Trouble.FAN
-    if signs.ambiguity > MOST_AMBIGUITY:
+    if signs.folded or signs.ambiguity > MOST_AMBIGUITY:
         return _vague(signs)
     if signs.lead < signs.needed_lead:
         if signs.views < MANY_VIEWS:

@@ -14,7 +14,7 @@ from ..model.circle import HALF_TURN, Arc
 from ..runtime.progress import Progress, Update, portion
 from .conditioning import FEWEST_VIEWS, safe_reach
 from .estimate import SEARCH_VIEWS, Estimate, Stage
-from .imaging import match_to_image, try_even_steps, try_fan
+from .imaging import match_to_image, nudge_few_views, try_closing, try_even_steps, try_fan
 from .joint.centroids import axis_and_jitter
 from .joint.curve import DEGREE_BINS, Points
 from .joint.em import converge, reweighted, straighten
@@ -32,6 +32,7 @@ SURE_LEAD = 5  # log evidence per view, which the wrong turns of a part with equ
 FEWEST_FOLDED = 40  # views; fewer fit any number of sides
 QUARTER = 88  # degrees; a mirror-symmetric object shows all its sides within a quarter turn
 SYMMETRY_HANDICAP = 10  # log evidence by which symmetry may lose, since the free curve can always mimic it
+FOLDED_ARC, FOLDED_HANDICAP = (80, 110), 2  # degrees, and that per view where the arc is what folding would leave
 FIT_ROUNDS, FIT_BINS = 20, 720
 STEADY_RESIDUAL = 2  # the centroid's residual variance over its noise, up to which the axis holds still
 WIDEST_REACH = 1.6  # object radii; farther from the axis, the polynomials would be spent on air
@@ -63,7 +64,8 @@ def try_symmetry(estimate: Estimate, progress: Progress) -> Estimate:
     quarters = [sides + HALF_TURN / 4 + sign * squeezed for sign in (1, -1)]
     symmetric = replace(estimate, moments=estimate.moments.of_symmetric_object())
     rival = _searched(symmetric, quarters, estimate.problem.seed, portion(progress, 0, 1, previews=False))
-    if rival.candidates[0].evidence > best.evidence - SYMMETRY_HANDICAP:
+    handicap = SYMMETRY_HANDICAP + FOLDED_HANDICAP * len(offsets) * (FOLDED_ARC[0] < arc.length < FOLDED_ARC[1])
+    if rival.candidates[0].evidence > best.evidence - handicap:
         return rival
     return replace(estimate, candidates=[*estimate.candidates, rival.candidates[0]])
 
@@ -133,7 +135,9 @@ STAGES: dict[Stage, float] = {
     refit_about_axis: 0.65,
     place_every_view: 0.7,
     try_even_steps: 0.72,
-    match_to_image: 0.95,
+    match_to_image: 0.9,
+    nudge_few_views: 0.93,
+    try_closing: 0.95,
     try_fan: 1.0,
 }
 

@@ -112,7 +112,7 @@ def reconstruct_in_detail(
     projections, notes = streamed(scan.projections, geometry.size) if stream else scan.projections, found.notes
     if unharden and (hardening := hardening_in(scan.projections, means)) is not None:
         projections, notes = hardening(projections), (*notes, str(hardening))
-    spread = scan.fit.spread() if scan.fit else None
+    spread = scan.fit.distributions if scan.fit else None
     solver = method_for(method, geometry, binary)(geometry, spread, sweeps, level, device, check_count("seed", seed, 0))
     sample = None
     if level is None and (binary or solver.needs_level):

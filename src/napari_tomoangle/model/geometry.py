@@ -8,19 +8,41 @@ import numpy as np
 
 from .circle import HALF_TURN, Gaps
 
+WIDEST_SPREAD = 0.75  # of the source's distance: nothing that turns comes nearer to it
+
 
 @dataclass(frozen=True)
-class ParallelBeam:
-    """Column ``s`` from the axis sees the line ``s = x cos θ + y sin θ``."""
+class Cone:
+    """How the ``slices`` of a volume lie before the ``rows`` of a detector. Both are ``height`` columns thick.
 
-    @property
-    def period(self) -> float:
-        """The turn, in degrees, after which the beam meets the same lines again."""
-        return HALF_TURN
+    source_row, source_slice: those level with the source.
+    """
 
+    rows: int
+    slices: int
+    source_row: float
+    source_slice: float
+    height: float = 1.0
 
-Beam = ParallelBeam
-PARALLEL = ParallelBeam()
+    @classmethod
+    def level(cls, rows: int, source_row: float, height: float = 1.0) -> "Cone":
+        """With a slice for each row."""
+        return cls(rows, rows, source_row, source_row, height)
+
+    def between(self, rows: range, slices: range) -> "Cone":
+        """Only these. The slices may lie beyond the volume."""
+        return Cone(len(rows), len(slices), self.source_row - rows.start, self.source_slice - slices.start, self.height)
+
+    def rows_through(self, slices: range, spread: float) -> range:
+        """Those that see these slices of an object whose radius is ``spread`` of the source's distance."""
+        ends = np.outer(np.array([slices[0], slices[-1]]) - self.source_slice, [1 / (1 + spread), 1 / (1 - spread)])
+        first, last = np.clip(self.source_row + np.array([ends.min() - 1, ends.max() + 1]), 0, self.rows - 1)
+        return range(math.floor(first), math.ceil(last) + 1)
+
+    def slices_along(self, rows: range, spread: float) -> range:
+        """Those that the rays of these rows cross."""
+        ends = self.source_slice + np.outer(np.array([rows[0], rows[-1]]) - self.source_row, [1 - spread, 1 + spread])
+        return range(math.floor(ends.min()), math.ceil(ends.max()) + 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,13 +62,19 @@ class Poses:
 
 @dataclass(frozen=True, eq=False)
 class Geometry:
-    """A ``size × size`` image in these poses, seen by ``width`` columns with the axis on column ``centre``."""
+    """A ``size × size`` image in these poses, seen by ``width`` columns with the axis on column ``centre``.
+
+    Without a fan, column ``s`` from the axis sees the line ``s = x cos θ + y sin θ``.
+    fan: one over the source's distance in pixels; negative for the other sense of turning.
+    cone: couples the images of a batch as the slices of a volume.
+    """
 
     poses: Poses
     size: int
     width: int
     centre: float
-    beam: Beam = PARALLEL
+    fan: float = 0.0
+    cone: Cone | None = None
 
     @classmethod
     def steady(cls, angles: np.ndarray, size: int, width: int, centre: float | None = None) -> "Geometry":
@@ -68,8 +96,12 @@ class Geometry:
 
     @cached_property
     def gaps(self) -> Gaps:
-        """Between the views, over one period of the beam."""
-        return Gaps.of(self.angles, self.beam.period)
+        """Between the views' directions."""
+        return Gaps.of(self.angles)
+
+    def volume_shape(self, sinograms: tuple[int, ...]) -> tuple[int, ...]:
+        """Of the images that go with sinograms of this shape."""
+        return (*(sinograms[:-2] if self.cone is None else [self.cone.slices]), self.size, self.size)
 
     def of_views(self, views: np.ndarray | slice) -> "Geometry":
         return replace(self, poses=self.poses.of_views(views))
@@ -82,6 +114,11 @@ class Geometry:
 def diagonal(*sides: int) -> int:
     """The detector width that holds an image with these two sides at every angle."""
     return math.ceil(math.hypot(*sides))
+
+
+def shadow(radius: float, fan: float) -> float:
+    """How far from the axis a disc of this radius reaches on the detector."""
+    return radius / math.sqrt(1 - min(abs(fan) * radius, WIDEST_SPREAD) ** 2)
 
 
 def is_horizontal(tilt: float) -> bool:

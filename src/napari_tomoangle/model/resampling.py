@@ -32,7 +32,9 @@ def resample(views: np.ndarray, width: int, centre: float | np.ndarray, span: fl
 def to_width(views: np.ndarray, width: int) -> np.ndarray:
     """The whole detector as ``width`` columns."""
     old = views.shape[-1]
-    return views if old == width else resample(views, width, (old - 1) / 2, old)
+    if old == width:
+        return views
+    return resample(views.reshape(-1, old), width, (old - 1) / 2, old).reshape(*views.shape[:-1], width)
 
 
 def resized(image: np.ndarray, size: int) -> np.ndarray:
@@ -52,5 +54,7 @@ def coarsened(geometry: Geometry, sinogram: np.ndarray, size: int) -> tuple[Geom
     width, middle = math.ceil(geometry.width * shrink), (geometry.width - 1) / 2
     poses = replace(geometry.poses, shifts=geometry.poses.shifts * shrink)
     centre = (geometry.centre - middle) * shrink + (width - 1) / 2
-    coarse = replace(geometry, poses=poses, size=size, width=width, centre=centre)
-    return coarse, resample(sinogram, width, middle, width / shrink) * np.float32(shrink), shrink
+    cone = geometry.cone and replace(geometry.cone, height=geometry.cone.height * shrink)
+    coarse = Geometry(poses, size, width, centre, geometry.fan / shrink, cone)
+    views = resample(sinogram.reshape(-1, geometry.width), width, middle, width / shrink) * np.float32(shrink)
+    return coarse, views.reshape(*sinogram.shape[:-1], width), shrink

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from .beam import ConeBeam, fan_of
 from .fit import AngleFit
-from .geometry import PARALLEL, Beam, Geometry, Poses
+from .geometry import Cone, Geometry, Poses
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ class Scan:
     history: tuple[object, ...] = ()
     fit: AngleFit | None = None
     prepared: bool = False
-    beam: Beam | None = None
+    beam: ConeBeam | None = None
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -65,7 +66,14 @@ class Scan:
         """For a ``size²`` slice about column ``centre``. The angles must be known."""
         assert self.angles is not None
         poses = Poses.steady(self.angles) if self.fit is None else self.fit.poses
-        return Geometry(poses, size, self.width, centre, self.beam or PARALLEL)
+        return Geometry(poses, size, self.width, centre, fan_of(self.beam))
+
+    @property
+    def cone(self) -> Cone | None:
+        """None unless rays cross from one slice into another."""
+        if self.beam is None or self.projections.ndim == 2:
+            return None
+        return Cone.level(self.projections.shape[1], self.beam.level(self.projections.shape[1]))
 
     def noting(self, *entries: object) -> "Scan":
         return replace(self, history=(*self.history, *entries))
@@ -82,6 +90,10 @@ class Scan:
 
     def turned(self, degrees: float = 0.0, mirror: bool = False) -> "Scan":
         """The scan with the angles of its object mirrored top to bottom (if asked), then turned anticlockwise."""
+        if mirror and self.beam is not None:
+            raise ValueError(
+                "A fan or a cone tells the object from its mirror image, so the angles cannot be mirrored."
+            )
         if self.fit is not None:
             return self.with_fit(self.fit.turned(degrees, mirror))
         return (

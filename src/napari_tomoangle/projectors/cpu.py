@@ -1,28 +1,18 @@
-"""The projector pair on the CPU."""
+"""The projector pair for parallel beams on the CPU."""
 
 from functools import cached_property
 
 import numpy as np
 
-from ..runtime.threads import core_count, shares, thread_map
+from ..runtime.threads import thread_map
 from . import cpu_kernels
-from .comb import CombProjector, ray_gains
+from .base import ArrayProjector, batch_of, ray_gains
 from .protocol import UNBOUNDED
 
-PIXELS_PER_THREAD = 2_000_000  # pixel visits below which starting a thread costs more than it saves
 
-
-class CpuProjector(CombProjector):
-    """A `Projector` for NumPy arrays."""
-
-    def put(self, array: np.ndarray) -> np.ndarray:
-        return np.array(array, np.float32, order="C")
-
-    def fetch(self, array: np.ndarray) -> np.ndarray:
-        return array
-
+class CpuProjector(ArrayProjector):
     def __call__(self, images: np.ndarray) -> np.ndarray:
-        batch = _batch(images, self.image_shape)
+        batch = batch_of(images, self.image_shape)
         sinograms = np.empty((len(batch), *self.sinogram_shape), np.float32)
 
         def run(job: tuple[int, slice]) -> None:
@@ -63,7 +53,7 @@ class CpuProjector(CombProjector):
             cpu_kernels.correct(images[index], sinograms[index], *settings)
 
     def _back_project(self, sinograms: np.ndarray, adjoint: bool) -> np.ndarray:
-        batch = _batch(sinograms, self.sinogram_shape)
+        batch = batch_of(sinograms, self.sinogram_shape)
         parts = self._shares(len(batch))
         images = np.empty((len(parts), len(batch), *self.image_shape), np.float32)
 
@@ -74,13 +64,3 @@ class CpuProjector(CombProjector):
 
         thread_map(run, np.ndindex(len(parts), len(batch)))
         return (images.sum(0) if len(parts) > 1 else images).reshape(*sinograms.shape[:-2], *self.image_shape)
-
-    def _shares(self, images: int) -> list[slice]:
-        work = self.geometry.views * self.geometry.size**2
-        return shares(self.geometry.views, min(core_count() // images, work // PIXELS_PER_THREAD))
-
-
-def _batch(arrays: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
-    if arrays.shape[-2:] != shape:
-        raise ValueError(f"The projector expects arrays ending in {shape}, not {arrays.shape}.")
-    return np.require(arrays, np.float32, ["C", "W"]).reshape(-1, *shape)

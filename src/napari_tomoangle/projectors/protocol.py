@@ -12,7 +12,7 @@ UNBOUNDED = float(np.finfo(np.float32).max)
 class Projector(Protocol):
     """Maps float32 images ``(..., size, size)`` to sinograms ``(..., view, column)`` and back.
 
-    It works on arrays of its own kind, which come from `put`.
+    With a cone, ``...`` is the slices and the rows. It works on arrays of its own kind, which come from `put`.
     """
 
     geometry: Geometry
@@ -36,7 +36,7 @@ class Projector(Protocol):
         """The exact adjoint."""
 
     def back_project(self, sinograms: Any) -> Any:
-        """By linear interpolation, which lacks the adjoint's ripple on diagonal views."""
+        """By linear interpolation, which lacks the adjoint's ripple; times the magnification squared, as in FBP."""
 
     def correct(
         self,
