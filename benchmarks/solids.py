@@ -41,10 +41,11 @@ def solid(kind, rng, radius):
     return [part(1, rng.uniform(-0.06, 0.06, 3), rng.uniform(0.55, 0.75, 3)), *scattered(10, 0.4, (0.05, 0.16))]
 
 
-def views_of(parts, angles, shape, shifts=0.0, lifts=0.0, tilt=0.0, nods=0.0, source=None):
+def views_of(parts, angles, shape, shifts=0.0, lifts=0.0, tilt=0.0, nods=0.0, source=None, cone=False):
     """``(view, row, column)``; each pixel is the mean of four rays.
 
     nods: degrees by which the axis leans towards the beam. source: the distance of a fan's apex from the axis.
+    cone: the rays diverge along the axis too.
     """
     down, right = ((np.arange(2 * side) - 0.5) / 2 - (side - 1) / 2 for side in shape)
     down, right = np.meshgrid(down if shape[0] > 1 else [0, 0], right, indexing="ij")
@@ -58,10 +59,13 @@ def views_of(parts, angles, shape, shifts=0.0, lifts=0.0, tilt=0.0, nods=0.0, so
     for view, (angle, shift, lift, nod) in enumerate(np.broadcast(angles, shifts, lifts, nods)):
         across, along = right * cos + down * sin - shift, down * cos - right * sin - lift
         axes = Rotation.from_euler("xz", [nod, angle], degrees=True).as_matrix()  # columns: across, the beam, along
-        rays = np.stack([across / (source or np.inf), np.ones_like(across), 0 * across], -1)
+        rays = np.stack([across / (source or np.inf), np.ones_like(across), cone * along / (source or 1)], -1)
         points = np.stack([across, 0 * across, along], -1)
         for value, centre, matrix, reach in zip(values, centres @ axes, matrices @ axes, reaches, strict=True):
-            near = (np.abs(along - centre[2]) < reach) & ((np.abs(across - centre[0]) < reach) | bool(source))
+            scales = 1 + np.array([centre[1] - reach, centre[1] + reach])[:, None, None] / (source or np.inf)
+            near = _within(across * scales, centre[0], reach) & _within(
+                along * (scales if cone else scales**0), centre[2], reach
+            )
             start, step = (points[near] - centre) @ matrix.T, rays[near] @ matrix.T
             speed = np.vecdot(step, step)
             inside = 1 - np.vecdot(start, start) + np.vecdot(start, step) ** 2 / speed
@@ -69,12 +73,23 @@ def views_of(parts, angles, shape, shifts=0.0, lifts=0.0, tilt=0.0, nods=0.0, so
     return total.reshape(len(angles), shape[0], 2, shape[1], 2).mean((2, 4))
 
 
+def _within(places, middle, reach):
+    """Whether a ray comes so near on its way between two ``places``."""
+    return (places.min(0) < middle + reach) & (places.max(0) > middle - reach)
+
+
 def volume_of(parts, shape):
     """``(row, y, x)`` as `reconstruct` lays it out."""
     z, y, x = ((np.arange(2 * side) - 0.5) / 2 - (side - 1) / 2 for side in (shape[0], shape[1], shape[1]))
-    points = np.stack(np.meshgrid(z, -y, x, indexing="ij")[::-1], -1).astype(np.float32)
-    total = sum(value * (np.square((points - centre) @ matrix.T).sum(-1) < 1) for value, centre, matrix in parts)
-    return total.reshape(shape[0], 2, shape[1], 2, shape[1], 2).mean((1, 3, 5))
+    slices = []
+    for heights in z.reshape(-1, 2):
+        points = np.stack(np.meshgrid(heights, -y, x, indexing="ij")[::-1], -1).astype(np.float32)
+        total = np.zeros(points.shape[:3])
+        for value, centre, matrix in parts:
+            if abs(heights[0] - centre[2]) < 1 + np.linalg.norm(np.linalg.inv(matrix)[2]):
+                total += value * (np.square((points - centre) @ matrix.T).sum(-1) < 1)
+        slices.append(total.reshape(2, shape[1], 2, shape[1], 2).mean((0, 2, 4)))
+    return np.stack(slices)
 
 
 def wander(rng, count, size, roughness):
@@ -110,7 +125,7 @@ class Unsteady:
         parts, noise = solid(kind, rng, shape[1] / 2), rng.standard_normal((views, *shape), np.float32)
         return cls(parts, angles, log, drift * shifts / shifts.std(), drift * lifts, tilt * rng.choice([-1, 1]), noise)
 
-    def views(self, steady=False, snr=30):
+    def views(self, steady=False, snr=30, source=None):
         moves = () if steady else (self.shifts, self.lifts, self.tilt)
-        clean = views_of(self.parts, self.angles, self.noise.shape[1:], *moves)
+        clean = views_of(self.parts, self.angles, self.noise.shape[1:], *moves, source=source, cone=bool(source))
         return clean + self.noise * np.float32(np.sqrt(np.mean(clean**2)) * 10 ** (-snr / 20))

@@ -1,4 +1,4 @@
-"""Parallel-beam tomography with unknown angles or few projections.
+"""Tomography with unknown or rough angles, or few projections.
 
 The public names are listed in ``__init__.pyi`` and load on first use.
 """

@@ -16,6 +16,7 @@ from .io.angle_files import write_fit as write_fit
 from .io.array_files import write_scan as write_scan
 from .io.volumes import write_image as write_image
 from .measures.errors import angle_error as angle_error
+from .model.beam import ConeBeam as ConeBeam
 from .model.fit import AngleFit as AngleFit
 from .model.fit import DoubtfulAngles as DoubtfulAngles
 from .model.scan import Scan as Scan

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..measures.statistics import some_views
+from ..model.beam import ConeBeam, fan_of
 from ..runtime.progress import Progress, Update
 from ..runtime.threads import thread_map
 from .axis import estimate_centre
@@ -27,6 +28,8 @@ SETTLING_BANDS, SETTLING_ROUNDS = 10, 25
 CLEARLY_BETTER = 0.6  # of another motion's misfit
 AXIS_GAIN = 0.8  # of the misfit about the detector's middle
 NEARLY_WHOLE = 0.3  # the `truncation` up to which centroids are worth a try
+FLAT_SIZE, FAN_SIZE, FAN_ROUNDS = 56, 56, 35
+LEAST_SLANT = 1.5  # degrees at the object's rim, below which a fan does no harm
 LEAN_STEPS = (2.0, 1.0, 1.0)  # degrees
 
 
@@ -35,6 +38,7 @@ class Alignment:
     """frames: upright. turn: the tilt's part that this took, 0 or ±90°.
 
     tilt, lifts: of the upright frames, as far as the row sums tell them. axis: its column, if it is given.
+    fan: as in a `Motion`.
     """
 
     frames: Frames
@@ -42,15 +46,37 @@ class Alignment:
     tilt: float
     lifts: np.ndarray
     axis: float | None
+    fan: float = 0.0
 
     @classmethod
-    def of(cls, projections: Any, axis: float | None = None) -> "Alignment":
-        frames = Frames.of(projections)
+    def of(cls, projections: Any, axis: float | None = None, beam: ConeBeam | None = None) -> "Alignment":
+        frames = Frames.of(projections, beam)
         tilt = lean(frames) if frames.is_stack else 0.0
         turned, rest = upright(projections, tilt)
-        frames, turn = (frames, 0.0) if turned is projections else (Frames.of(turned), tilt + rest)
+        frames, turn = (frames, 0.0) if turned is projections else (Frames.of(turned, beam), tilt + rest)
         lifts = lifts_from_sums(frames, rest) if frames.is_stack else np.zeros(len(frames.pixels))
-        return cls(frames, turn, rest, lifts, axis)
+        return cls(frames, turn, rest, lifts, axis, fan_of(beam))
+
+    def still(self, angles: np.ndarray) -> Motion:
+        """Without shifts, and about the detector's middle unless the axis is given."""
+        centre = (self.frames.width - 1) / 2 if self.axis is None else self.axis
+        return Motion(angles, 0 * self.lifts, self.lifts, centre, self.tilt, self.fan)
+
+    def flattened(self, motion: Motion) -> "Alignment":
+        """With a cone's rows made fans, which matching can take one by one."""
+        if self.frames.cone is None:
+            return self
+        return replace(self, frames=replace(self.frames, flattening=self.frames.change(motion, motion.fan, FLAT_SIZE)))
+
+    def source(self, motion: Motion, leeway: Leeway, gain: float) -> float | None:
+        """The distance in pixels of a source that leaves less than this share of the misfit, if there is one."""
+        own, other = thread_map(
+            lambda free: self.glance(motion, replace(leeway, lifts=0.0, fan=free), FAN_SIZE, FAN_ROUNDS), (False, True)
+        )
+        slant = np.rad2deg(abs(other.motion.fan - motion.fan) * other.pitch * other.images.shape[-1] / 2)
+        return (
+            1 / max(abs(other.motion.fan), 1e-9) if other.misfit < gain * own.misfit and slant > LEAST_SLANT else None
+        )
 
     def of_views(self, views: np.ndarray, axis: float | None) -> "Alignment":
         return replace(self, frames=self.frames.of_views(views), lifts=self.lifts[views], axis=axis)
@@ -82,20 +108,21 @@ class Alignment:
     def start(self, log: np.ndarray, centre: float | None = None) -> tuple[Motion, Match]:
         """The best of the first guesses, and its `glance`. ``centre`` is the axis, were the scan steady."""
         frames, leeway = self.frames, self.leeway(log, COARSE_LEEWAY)
-        still = Motion(
-            log, 0 * self.lifts, self.lifts, (frames.width - 1) / 2 if self.axis is None else self.axis, self.tilt
-        )
+        still = self.still(log)
         guesses = [from_centroids(frames, still).centred(frames.width, self.axis)] * (frames.truncation < NEARLY_WHOLE)
         if not frames.whole:
             chained = from_neighbours(frames, still).centred(frames.width, still.centre)
             guesses += [still, chained, *[replace(chained, lifts=self.lifts)] * bool(self.lifts.any())]
+        if self.fan:  # a fan bends the centroids' path, and a cone lifts whatever comes nearer to the source
+            steady = replace(still, lifts=0 * self.lifts, centre=guesses[0].centre if centre is None else centre)
+            guesses += [steady, *[replace(guesses[0], lifts=steady.lifts)] * bool(self.lifts.any())]
         radius = frames.radius(guesses[0])
         glances = thread_map(lambda guess: self.glance(guess, leeway, radius=radius), guesses)
         best = min(zip(guesses, glances, strict=True), key=lambda pair: pair[1].misfit)
         if frames.whole or self.axis is not None:
             return best
         if centre is None and (column := estimate_centre(frames.sinogram[None], log)) is not None:
-            centre = (column - frames.column(0)) * frames.pitch
+            centre = frames.detector(column)
         if centre is None or centre == still.centre:
             return best
         # Drift throws the estimate of the axis, so it must prove itself.
@@ -105,16 +132,17 @@ class Alignment:
     def inconsistencies(self, logs: list[np.ndarray]) -> list[float]:
         """Of each, for an object that stays in view; whatever its drift."""
         frames = self.frames
-        motion = from_centroids(frames, Motion(logs[0], 0 * self.lifts, self.lifts, (frames.width - 1) / 2, self.tilt))
+        motion = from_centroids(frames, self.still(logs[0]))
         bands, centres = frames.bands(motion, GLANCE_BANDS)[0], frames.column(motion.centre + motion.shifts)
         return [inconsistency(bands, log, centres, frames.radius(motion) / frames.pitch) for log in logs]
 
     def settled(self, motion: Motion, leeway: Leeway, progress: Progress) -> Motion:
         """With the drift and the lean that coarse images give."""
-        frames, radius = self.frames.within(motion), self.frames.radius(motion)
+        frames, radius, start = self.frames.within(motion), self.frames.radius(motion), motion
         size, coarse = self._size(radius, GLANCE), replace(leeway, angles=min(leeway.angles, COARSE_LEEWAY))
         for _ in range(SETTLING * bool(leeway.shifts or leeway.lifts)):
             progress(Update("Finding the drift", 0))
+            frames = frames if motion is start else replace(self, frames=frames).flattened(motion).frames
             before, match = motion, matched(frames, motion, coarse, radius, size, SETTLING_BANDS, SETTLING_ROUNDS)
             motion = replace(match.motion, angles=before.angles)
             if np.hypot(motion.shifts - before.shifts, motion.lifts - before.lifts).mean() < SETTLED * match.pitch:

@@ -8,13 +8,15 @@ from typing import Any
 import numpy as np
 
 from ..measures.noise import quiet_noise
-from ..measures.rows import LIVELY, liveliness, thinned
+from ..measures.rows import LIVELY, MOST_BANDS, liveliness, thinned
 from ..measures.statistics import SIGNIFICANT, quantile, some_views
 from ..measures.support import TRUNCATED, blank_views, truncation
-from ..model.geometry import Geometry
-from ..model.resampling import resample
+from ..model.beam import ConeBeam
+from ..model.geometry import Cone, Geometry, Poses
+from ..model.resampling import resample, to_width
 from ..reconstruction.support import edge_distances, outer_radius
 from .motion import Motion
+from .rebinning import Rough
 from .straightening import straightened
 
 MOST_ROWS, MOST_COLUMNS, MOST_PIXELS = 128, 1024, 2**26
@@ -32,6 +34,7 @@ class Frames:
 
     width: the detector's. Their sum is positive, and they are at most 1.
     margins: the detector's rows, and its columns, that some views lose at each edge.
+    cone: of these rows. flattening: what makes each of a cone's `straight` rows a fan.
     """
 
     pixels: np.ndarray
@@ -39,9 +42,11 @@ class Frames:
     pitch: float
     width: int
     margins: tuple[float, float] = (0.0, 0.0)
+    cone: Cone | None = None
+    flattening: np.ndarray | None = None
 
     @classmethod
-    def of(cls, projections: Any) -> "Frames":
+    def of(cls, projections: Any, beam: ConeBeam | None = None) -> "Frames":
         """From a sinogram or a stack, which is read once."""
         stack = projections if projections.ndim == 3 else projections[:, None]
         views, count, width = stack.shape
@@ -57,7 +62,11 @@ class Frames:
         pixels = np.asarray(stack, np.float32)
         sample = some_views(pixels, 32)
         pixels *= np.copysign(1 / (np.abs(sample).max() or 1), sample.sum())
-        return cls(pixels, height, pitch, width)
+        cone = None
+        if beam is not None and projections.ndim == 3:
+            level = (beam.level(count) - count % height // 2 - (height - 1) / 2) / height
+            cone = Cone.level(pixels.shape[1], level, height / pitch)
+        return cls(pixels, height, pitch, width, cone=cone)
 
     @property
     def is_stack(self) -> bool:
@@ -99,7 +108,8 @@ class Frames:
         return self.whole and quantile(views, 0.01) > -SIGNIFICANT * self.noise - TRUNCATED * views.max()
 
     def of_views(self, views: np.ndarray) -> "Frames":
-        return replace(self, pixels=self.pixels[views])
+        flattening = None if self.flattening is None else self.flattening[views]
+        return replace(self, pixels=self.pixels[views], flattening=flattening)
 
     def within(self, motion: Motion) -> "Frames":
         """Without what this motion, or a little more lean, takes off the frame."""
@@ -125,6 +135,10 @@ class Frames:
         """The place among these columns of one of the detector's."""
         return (detector - self.width % self.pitch // 2 - (self.pitch - 1) / 2) / self.pitch
 
+    def detector(self, column: float) -> float:
+        """The way back from `column`."""
+        return (column - self.column(0)) * self.pitch
+
     def radius(self, motion: Motion) -> float:
         """How far from the axis the image must reach, in the detector's pixels."""
         views, width = some_views(np.arange(len(self.pixels)), 96), self.pixels.shape[2]
@@ -136,7 +150,23 @@ class Frames:
         return self.pitch * (MARGIN * min(outer_radius(geometry, steadied, self.noise), ROOM * field) + 2)
 
     def straight(self, motion: Motion) -> np.ndarray:
-        return straightened(self.pixels, motion.lifts / self.height, motion.tilt, self.height / self.pitch)
+        pixels = straightened(self.pixels, motion.lifts / self.height, motion.tilt, self.height / self.pitch)
+        return pixels if self.flattening is None else pixels + self.flattening
+
+    def geometry(self, motion: Motion) -> Geometry:
+        """Of one `straight` row."""
+        poses, width = Poses(motion.angles, motion.shifts / self.pitch), self.pixels.shape[2]
+        return Geometry(poses, width, width, self.column(motion.centre), motion.fan * self.pitch)
+
+    def change(self, motion: Motion, fan: float, size: int) -> np.ndarray:
+        """``(view, row, column)`` to add to the `straight` views for each row to be a slice's view in this fan."""
+        pixels = replace(self, flattening=None).straight(motion)
+        rows = pixels.shape[1]
+        bands = np.moveaxis(to_width(pixels.swapaxes(1, 2), min(rows, MOST_BANDS)), 2, 0)
+        geometry = replace(self.geometry(motion), cone=self.cone and self.cone.binned(len(bands)))
+        return to_width(np.moveaxis(Rough.of(bands, geometry, size).change(fan * self.pitch), 0, 2), rows).swapaxes(
+            1, 2
+        )
 
     def bands(self, motion: Motion, count: int) -> tuple[np.ndarray, np.ndarray]:
         """``(band, view, column)`` soft means across the `rows`, and their slopes per row of the detector."""

@@ -1,17 +1,24 @@
 """The geometry of a scan whose angles are known."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from ..measures.rows import band_means
 from ..measures.support import blank_views
-from ..model.geometry import Geometry
+from ..model.geometry import Cone, Geometry, Poses
 from ..model.scan import Scan
+from ..preparation.hardening import Hardening, hardening_in
 from ..reconstruction.support import default_size
 from ..runtime.progress import Progress, silent
-from .axis import estimate_centre
+from .axis import PRECISE, estimate_centre
+from .rebinning import as_parallel, turns_backwards
 from .straightening import straightened
+
+AXIS_ROUNDS = 3
+REVERSED = "The sample turned the other way than the angles say, so their sign was reversed."
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,6 +26,7 @@ class Located:
     """scan: with its lifts and lean undone. geometry: of all views, for a slice of the default size.
 
     usable: the views that show the object. bands: ``(band, view, column)`` of all views. notes: what was assumed.
+    reversed: the sense of turning was, in the scan's angles too.
     """
 
     scan: Scan
@@ -26,10 +34,35 @@ class Located:
     usable: np.ndarray
     bands: np.ndarray
     notes: tuple[str, ...]
+    reversed: bool = False
+
+    @cached_property
+    def parallel_bands(self) -> np.ndarray:
+        """The usable views' bands as parallel beams would give them."""
+        return as_parallel(
+            self.bands[:, self.usable], _of_bands(self.scan, self.geometry, self.bands).of_views(self.usable)
+        )
+
+    @cached_property
+    def hardening(self) -> Hardening | None:
+        if self.scan.beam is None:
+            return hardening_in(self.scan.projections, self.bands)
+        row = level_row(self.scan.projections, self.scan.cone)[self.usable]
+        return hardening_in(as_parallel(row[None], self.geometry.of_views(self.usable))[0])
 
 
-def located(scan: Scan, centre: float | None, progress: Progress = silent) -> Located:
-    """About ``centre`` if it is given. Every row has a say, so a lazy stack is read once."""
+def level_row(projections: Any, cone: Cone | None) -> np.ndarray:
+    """``(view, column)`` the row that is most nearly a fan."""
+    return (
+        projections if cone is None else np.asarray(projections[:, round(np.clip(cone.source_row, 0, cone.rows - 1))])
+    )
+
+
+def located(scan: Scan, centre: float | None, progress: Progress = silent, either_sense: bool = False) -> Located:
+    """About ``centre`` if it is given. Every row has a say, so a lazy stack is read once.
+
+    either_sense: reverse a fan's angles if that explains the views clearly better.
+    """
     if (fit := scan.fit) is not None and (fit.tilt or fit.lifts.any()):
         if scan.projections.ndim == 2:
             raise ValueError(
@@ -46,8 +79,24 @@ def located(scan: Scan, centre: float | None, progress: Progress = silent) -> Lo
     shown = sinograms if len(usable) == scan.views else sinograms[:, usable]
     if not len(usable) or not np.ptp(shown, axis=2).any():
         raise ValueError("No view shows an object: each is constant, or marked as an outlier.")
+    sought, backwards = centre is None and scan.fit is None, False
     if centre is None:
         centre = estimate_centre(shown, scan.angles[usable], progress) if scan.fit is None else scan.fit.centre
+    if scan.beam is not None and (sought or either_sense):
+        guess = _of_bands(scan, scan.geometry((scan.width - 1) / 2 if centre is None else centre, 1), shown).of_views(
+            usable
+        )
+        if backwards := either_sense and turns_backwards(shown, guess):
+            scan, guess = (
+                replace(scan, angles=-scan.angles, fit=None),
+                replace(guess, poses=Poses.steady(-guess.angles)),
+            )
+            notes.append(REVERSED)
+        for _ in range(AXIS_ROUNDS * sought):  # the axis of a fan is that of its views made parallel
+            centre = estimate_centre(as_parallel(shown, guess), guess.angles, progress)
+            if centre is None or abs(centre - guess.centre) < PRECISE:
+                break
+            guess = replace(guess, centre=centre)
     if centre is None:
         centre = (scan.width - 1) / 2
         notes.append(
@@ -56,4 +105,8 @@ def located(scan: Scan, centre: float | None, progress: Progress = silent) -> Lo
         )
     geometry = scan.geometry(centre, scan.width)
     size = max(default_size(geometry.of_views(usable), sinogram) for sinogram in shown)
-    return Located(scan, replace(geometry, size=size), usable, sinograms, tuple(notes))
+    return Located(scan, replace(geometry, size=size), usable, sinograms, tuple(notes), backwards)
+
+
+def _of_bands(scan: Scan, geometry: Geometry, bands: np.ndarray) -> Geometry:
+    return replace(geometry, cone=scan.cone and scan.cone.binned(len(bands)))

@@ -23,8 +23,8 @@ class Motion:
     fan: float = 0.0
 
     @classmethod
-    def steady(cls, angles: np.ndarray, centre: float) -> "Motion":
-        return cls(angles, np.zeros(len(angles)), np.zeros(len(angles)), centre)
+    def steady(cls, angles: np.ndarray, centre: float, fan: float = 0.0) -> "Motion":
+        return cls(angles, np.zeros(len(angles)), np.zeros(len(angles)), centre, fan=fan)
 
     def of_views(self, views: np.ndarray) -> "Motion":
         return replace(self, angles=self.angles[views], shifts=self.shifts[views], lifts=self.lifts[views])
@@ -45,10 +45,13 @@ class Motion:
         )
 
     def centred(self, width: int, centre: float | None = None) -> "Motion":
-        """With the object in its mean position: no view can tell a swing of the shifts from the object's place."""
+        """With the object in its mean position: no parallel view can tell a swing of the shifts from its place."""
         design, columns = swing_design(self.angles), self.centre + self.shifts
         if not self.shifts.any():
             return replace(self, lifts=self.lifts - self.lifts.mean())
+        if self.fan:
+            centre = float(columns.mean()) if centre is None else centre
+            return replace(self, shifts=columns - centre, lifts=self.lifts - self.lifts.mean(), centre=centre)
         if centre is None:  # over a short arc it can hardly be told from a swing, and then stays near the middle
             middle = (width - 1) / 2
             rest = columns - design @ np.linalg.lstsq(design, columns)[0]

@@ -7,10 +7,12 @@ import numpy as np
 from scipy import ndimage
 
 from ..alignment.aligning import Alignment
+from ..alignment.frames import Frames
 from ..alignment.straightening import straightened
 from ..measures.noise import quiet_noise, spectral_noise
 from ..measures.statistics import SIGNIFICANT, robust_std, some_views
 from ..measures.support import of_usual_mass, reach, truncation
+from ..model.beam import ConeBeam
 from ..preparation.hardening import hardening_in
 from ..runtime.progress import Progress, Update, silent
 from ..runtime.slabs import rows_per_slab
@@ -41,6 +43,7 @@ class Conditioned:
     centroids: ``(view,)`` columns. radius: how far the object extends from them.
     middle: the detector's. alignment: the frames, whose lean and lifts are undone here.
     history: what was done to the views and assumed of them.
+    fan_fit: the angles by which a fan's views were made parallel, which fix the mirror; NaN for unusable ones.
     """
 
     sinograms: np.ndarray
@@ -49,11 +52,12 @@ class Conditioned:
     centroids: np.ndarray
     radius: float
     offset: float
-    pitch: int
+    pitch: float
     middle: float
     truncation: float
     alignment: Alignment
     history: tuple[object, ...] = ()
+    fan_fit: np.ndarray | None = None
 
     @property
     def centroid_noise(self) -> float:
@@ -73,13 +77,30 @@ class Conditioned:
         return (column - self.offset) / self.pitch
 
 
-def condition(projections: Any, progress: Progress = silent) -> Conditioned:
+def condition(projections: Any, progress: Progress = silent, beam: ConeBeam | None = None) -> Conditioned:
     """From ``(view, column)`` or ``(view, row, column)`` line integrals."""
+    if beam is not None:  # the views' sums tell nothing until they are made parallel
+        alignment = Alignment.of(projections, beam=beam)
+        alignment = replace(alignment, lifts=0 * alignment.lifts)
+        return of_frames(alignment.frames, alignment, levelling=False)
     hardening = hardening_in(projections)
     projections = projections if hardening is None else hardening(projections)
     alignment = Alignment.of(projections)
     projections = straightened(projections, alignment.lifts, alignment.whole_tilt(alignment.tilt))
-    sinograms = _row_mixes(projections, progress)
+    return _of_mixes(_row_mixes(projections, progress), alignment, (hardening,) if hardening else ())
+
+
+def of_frames(frames: Frames, alignment: Alignment, levelling: bool = True) -> Conditioned:
+    """From ``frames`` that may differ from the alignment's own."""
+    pixels = frames.straight(alignment.still(alignment.lifts))
+    views = _of_mixes(_row_mixes(pixels, silent), alignment, (), levelling)
+    return replace(views, offset=frames.detector(views.offset), pitch=views.pitch * frames.pitch)
+
+
+def _of_mixes(
+    sinograms: np.ndarray, alignment: Alignment, history: tuple[object, ...], levelling: bool = True
+) -> Conditioned:
+    width = sinograms.shape[-1]
     scale = np.abs(some_views(sinograms[0])).mean() or 1.0
     sinograms = sinograms * np.float32(np.copysign(1 / scale, np.median(sinograms[0].sum(1))))
     usable = of_usual_mass(sinograms[0], spectral_noise(sinograms[0]))
@@ -89,7 +110,7 @@ def condition(projections: Any, progress: Progress = silent) -> Conditioned:
     noise = np.array([_noise(sinogram[usable]) for sinogram in sinograms])
     noise = np.maximum(noise, np.abs(sample).max() / BEST_SNR + 1e-12)
     centroids, radius = _centroids(sinograms[0], usable, noise[0])
-    middle = ((projections.shape[-1] - 1) / 2 - offset) / pitch
+    middle = ((width - 1) / 2 - offset) / pitch
     views = Conditioned(
         sinograms,
         noise,
@@ -101,9 +122,9 @@ def condition(projections: Any, progress: Progress = silent) -> Conditioned:
         middle,
         truncation(sample, sample_noise),
         alignment,
-        (hardening,) if hardening else (),
+        history,
     )
-    if (levelled := _of_constant_mass(views)) is not None:
+    if levelling and (levelled := _of_constant_mass(views)) is not None:
         centroids, radius = _centroids(levelled[0], usable, noise[0])
         return replace(views, sinograms=levelled, centroids=centroids, radius=radius)
     return views

@@ -21,7 +21,7 @@ FIT_VIEWS = 3000  # more no longer improve the curve
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """What no stage changes.
+    """What the stages work on. Only those for fans and cones change it.
 
     axis: its binned column, if it is given. starts: ``(view,)`` degrees, NaN for views that they do not place.
     fitted: the views that the curve is fitted to.
@@ -72,7 +72,7 @@ class Estimate:
     moments: of all views. candidates: the search's finalists, best first. solution: the fit to the fitted views.
     scale_doubt: the relative error of a short arc's length.
     axis: its binned column. jittery: whether the views are shifted against it.
-    contested: other angles make as good an image. unexplained: as in a `Match`, where the views are too few for a curve.
+    contested: other angles make as good an image. unexplained: as in a `Match`, if the views are too few for a curve.
     source: the distance from the axis, in pixels, of a fan's source that explains the views better.
     """
 

@@ -8,7 +8,7 @@ from ..alignment.aligning import GLANCE_VIEWS, Alignment
 from ..alignment.matching import Match
 from ..alignment.motion import Leeway, Motion
 from ..measures.statistics import some_views
-from ..model.circle import HALF_TURN, Arc, separations
+from ..model.circle import HALF_TURN, Arc, separations, wrapped
 from ..runtime.progress import Progress, Update, portion
 from ..runtime.threads import thread_map
 from .distributions import uncertainties
@@ -28,13 +28,11 @@ RIVAL_SIZES, RIVAL_ROUNDS = (32, 64), 30
 NUDGE, RETURN_ROUNDS = 4, 80  # degrees of a warp that matching is to undo
 LEFT_OVER, LEAST_DOUBT = 1.3, 0.4  # the error for each degree of it that stays; and degrees, with few views
 MOST_UNEXPLAINED = 0.012  # from here on the image's misfit bends the angles more than the curve's does
-FAN_SIZE, FAN_ROUNDS = 56, 35
-FAN_GAIN, LEAST_SLANT = 0.9, 1.5  # of the misfit; degrees at the object's rim, below which a fan does no harm
 
 
 def try_even_steps(estimate: Estimate, progress: Progress) -> Estimate:
     """Take the views for an even half or full turn if that makes a clearly better image."""
-    placed, (views, alignment) = estimate.placed, _matched_views(estimate)
+    placed, (views, alignment) = estimate.placed, matched_views(estimate)
     angles, centre, arc = placed.motion.angles, placed.motion.centre, Arc.of(placed.motion.angles[views])
     if len(views) < FEWEST_VIEWS or arc.length < CLOSABLE:  # a short arc makes a poor image, however right it is
         return estimate
@@ -43,9 +41,14 @@ def try_even_steps(estimate: Estimate, progress: Progress) -> Estimate:
     if glance.misfit < BEYOND_NOISE * glance.noise:
         return estimate
     if estimate.problem.ordered:
+        sense = np.sign(np.median(wrapped(np.diff(angles)))) if alignment.fan else 1
         rivals = [
-            np.linspace(0, turn, len(angles), end) for turn in (HALF_TURN, 2 * HALF_TURN) for end in (True, False)
+            np.linspace(0, sense * turn, len(angles), end)
+            for turn in (HALF_TURN, 2 * HALF_TURN)
+            for end in (True, False)
         ]
+    elif alignment.fan:
+        return estimate
     else:
         offsets = arc.offsets(angles)
         rivals = [angles - offsets + np.searchsorted(np.sort(offsets[views]), offsets) * HALF_TURN / len(views)]
@@ -53,7 +56,7 @@ def try_even_steps(estimate: Estimate, progress: Progress) -> Estimate:
     rival, best = min(tried, key=lambda pair: pair[1].misfit)
     if best.misfit > STEPS_GAIN * glance.misfit:
         contested = best.misfit < glance.misfit and disagreement(rival[views], angles[views]) > WRONG
-        return replace(estimate, contested=contested)
+        return replace(estimate, contested=contested or estimate.contested)
     motion = estimate.problem.views.alignment.start(rival)[0]
     # Whether the last view closes the turn is a matter of one step.
     placed = replace(placed, motion=motion, shared=np.abs(Arc.of(rival).offsets(rival)) / len(views) / 2)
@@ -66,7 +69,7 @@ def try_closing(estimate: Estimate, progress: Progress) -> Estimate:
 
     Views that change slowly cost the curve less when they are squeezed together, which opens a false gap.
     """
-    views, alignment = _matched_views(estimate, GLANCE_VIEWS)
+    views, alignment = matched_views(estimate, GLANCE_VIEWS)
     motion = estimate.placed.motion.of_views(views)
     arc = Arc.of(motion.angles)
     if len(views) < FEWEST_VIEWS or not CLOSABLE <= arc.length < SHORT:
@@ -82,7 +85,7 @@ def try_closing(estimate: Estimate, progress: Progress) -> Estimate:
 
     own, rival = thread_map(at, (arc.length, HALF_TURN * (1 - np.log(len(views)) / len(views))))
     closed = Arc.of(rival.motion.angles).length > SHORT and disagreement(rival.motion.angles, motion.angles) > DISTINCT
-    return replace(estimate, contested=estimate.contested or (closed and rival.misfit < AS_GOOD * own.misfit))
+    return replace(estimate, contested=estimate.contested or bool(closed and rival.misfit < AS_GOOD * own.misfit))
 
 
 def match_to_image(estimate: Estimate, progress: Progress) -> Estimate:
@@ -90,11 +93,11 @@ def match_to_image(estimate: Estimate, progress: Progress) -> Estimate:
 
     The angles stay as they are unless the image explains the views.
     """
-    placed, (views, alignment) = estimate.placed, _matched_views(estimate)
+    placed, (views, alignment) = estimate.placed, matched_views(estimate)
     start = placed.motion.of_views(views)
     if len(views) > MANY and np.median(uncertainties(placed.offsets[views])) > BLURRED:
         return estimate
-    leeway = _leeway(estimate, alignment, start)
+    leeway = leeway_for(estimate, alignment, start)
     settled = alignment.settled(start, leeway, portion(progress, 0, 0.2))
     *_, match = alignment.matches(settled, leeway, COARSEST, portion(progress, 0.2, 1))
     apart = (match.motion.angles - start.angles).std()
@@ -103,7 +106,7 @@ def match_to_image(estimate: Estimate, progress: Progress) -> Estimate:
     found = found.without_slight(alignment.frames.radius(found), alignment.frames.tall)
     # Views beyond those that were matched follow their neighbours in angle.
     every = placed.motion.leaning(found.tilt - start.tilt, alignment.frames.width)
-    warp = _shared(found.angles - start.angles, start.angles, every.angles)
+    warp = shared_part(found.angles - start.angles, start.angles, every.angles)
     angles, shifts, lifts = every.angles + warp, every.shifts * found.shifts.any(), every.lifts * found.lifts.any()
     angles[views], shifts[views], lifts[views] = found.angles, found.shifts, found.lifts
     motion = replace(found, angles=angles, shifts=shifts, lifts=lifts)
@@ -115,7 +118,7 @@ def nudge_few_views(estimate: Estimate, progress: Progress) -> Estimate:
 
     Few views leave the curve nearly free, while an image with edges and no negatives can still pin them down.
     """
-    placed, (views, alignment) = estimate.placed, _matched_views(estimate)
+    placed, (views, alignment) = estimate.placed, matched_views(estimate)
     if len(views) >= FEWEST_VIEWS:
         return estimate
     motion = placed.motion.of_views(views)
@@ -134,31 +137,14 @@ def nudge_few_views(estimate: Estimate, progress: Progress) -> Estimate:
     return replace(estimate, placement=placed, unexplained=float(np.mean([match.unexplained for match in matches])))
 
 
-def try_fan(estimate: Estimate, progress: Progress) -> Estimate:
-    """See whether rays from a point explain the views better than parallel ones."""
-    views, alignment = _matched_views(estimate)
-    if len(views) < FEWEST_VIEWS:
-        return estimate
-    progress(Update("Trying a fan beam", 0))
-    motion = estimate.placed.motion.of_views(views)
-    leeway = replace(_leeway(estimate, alignment, motion), lifts=0.0)
-    parallel, fan = thread_map(
-        lambda free: alignment.glance(motion, replace(leeway, fan=free), FAN_SIZE, FAN_ROUNDS), (False, True)
-    )
-    slant = np.rad2deg(abs(fan.motion.fan) * fan.pitch * fan.images.shape[-1] / 2)
-    if fan.misfit > FAN_GAIN * parallel.misfit or slant < LEAST_SLANT:
-        return estimate
-    return replace(estimate, source=1 / abs(fan.motion.fan))
-
-
-def _matched_views(estimate: Estimate, most: int = MATCHED_VIEWS) -> tuple[np.ndarray, Alignment]:
+def matched_views(estimate: Estimate, most: int = MATCHED_VIEWS) -> tuple[np.ndarray, Alignment]:
     problem = estimate.problem
     views = some_views(np.flatnonzero(estimate.placed.inliers), most)
     axis = None if problem.axis is None else problem.views.to_detector(problem.axis)
     return views, problem.views.alignment.of_views(views, axis)
 
 
-def _leeway(estimate: Estimate, alignment: Alignment, motion: Motion) -> Leeway:
+def leeway_for(estimate: Estimate, alignment: Alignment, motion: Motion) -> Leeway:
     """Only what has moved so far may move. Over a short arc an image would stretch, so there the warps are held."""
     free = alignment.leeway(motion.angles)
     leeway = replace(
@@ -171,10 +157,10 @@ def _leeway(estimate: Estimate, alignment: Alignment, motion: Motion) -> Leeway:
 
 def _loose(estimate: Estimate, alignment: Alignment, motion: Motion) -> Leeway:
     """Next to no prior on the angles."""
-    return replace(_leeway(estimate, alignment, motion), angles=5 * NUDGE, warps=np.inf, lifts=0.0, scale=True)
+    return replace(leeway_for(estimate, alignment, motion), angles=5 * NUDGE, warps=np.inf, lifts=0.0, scale=True)
 
 
-def _shared(moves: np.ndarray, angles: np.ndarray, at: np.ndarray) -> np.ndarray:
+def shared_part(moves: np.ndarray, angles: np.ndarray, at: np.ndarray) -> np.ndarray:
     """The part of the views' ``moves`` that those of like direction have in common, ``at`` other angles."""
     grid = np.arange(HALF_TURN)
     weights = np.exp(-0.5 * (separations(angles, grid) / WARP_WIDTH) ** 2)

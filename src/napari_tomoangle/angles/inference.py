@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -14,7 +13,7 @@ from ..model.circle import frame_change, full_turn
 from ..model.fit import UNKNOWN, AngleFit
 from ..model.verdict import Trouble, Verdict
 from ..runtime.progress import Progress, Update, portion
-from .conditioning import FEWEST_VIEWS, Conditioned, condition
+from .conditioning import Conditioned
 from .distributions import equally_likely, uncertainties
 from .estimate import FIT_VIEWS, Estimate, Problem
 from .joint.moments import around_centroids
@@ -64,6 +63,8 @@ def joint_method(
     progress: Progress,
 ) -> AngleFit:
     """The network's estimate of as many views as its budget allows starts the joint fit, among other starts."""
+    if views.alignment.fan:  # it knows only parallel beams
+        return fit_jointly(views, centre, ordered, [], seed, progress)
     network, rng = pae.load_estimator(weights, device), np.random.default_rng(seed)
     seen = np.flatnonzero(views.usable)
     if network.device.type == "cpu":
@@ -127,9 +128,3 @@ def _framed(
     if radius > (FAR_FROM_MIDDLE if centre is None else FAR_FROM_AXIS) * views.radius:
         return pae.framed(sinogram[chosen], views.centroids[chosen], views.radius)
     return pae.framed(sinogram[chosen], axis + np.asarray(shifts) / views.pitch, radius)
-
-
-def angles_from_nothing(projections: Any, progress: Progress) -> np.ndarray | None:
-    """The joint fit's, whatever its verdict; None if too few views show an object."""
-    views = condition(projections)
-    return fit_jointly(views, None, None, [], 0, progress).angles if views.usable.sum() >= FEWEST_VIEWS else None

@@ -48,19 +48,25 @@ def from_log(
     needed: if False, the result is None unless the evidence against the log, or against a steady axis, is clear.
     """
     progress(Update("Checking the angles", 0))
-    believed = None if needed or centre is None else Motion.steady(log, centre)
+    believed = None if needed or centre is None else Motion.steady(log, centre, alignment.fan)
     first = believed and alignment.glance(believed, alignment.leeway(log), rounds=0)
     if first and not alignment.frames.whole and _is_steady(alignment, first, log):
         return None
     start, glance = alignment.start(log, centre)
     start, cause = _unless_refuted(alignment, start, glance, infer, portion(progress, 0, 0.1))
     believed = believed if start.angles is log else None
+    if cause is None and glance.unexplained > SLIGHT_MISFIT and not alignment.fan:
+        held = alignment.leeway(start.angles, 0.0)
+        if (source := alignment.source(start, held, CLEARLY_BETTER)) is not None:
+            return _as_logged(start, Verdict.against(Trouble.FAN, source=source))
+    alignment = alignment.flattened(start)
     # Centroids and row sums show a drift that is too fine for a glance.
     hinted = alignment.frames.whole and (alignment.tilt or alignment.lifts.any() or start.shifts.std() > WORTH_SHIFTING)
     if first and believed and not hinted and glance.misfit > WORTH_A_LOOK * first.misfit:
         return None
     leeway = alignment.leeway(start.angles)
     start = alignment.settled(start, leeway, portion(progress, 0.1, 0.3))
+    alignment = alignment.flattened(start)
     leeway = leeway if _slips(alignment, start) else replace(leeway, angles=0.0)
     for match in alignment.matches(start, leeway, COARSEST, portion(progress, 0.3, 1)):
         if believed and not _matters(alignment, match.motion.centred(alignment.frames.width, alignment.axis), log):
@@ -94,6 +100,11 @@ def _fit(alignment: Alignment, match: Match, log: np.ndarray, cause: str | None)
     )
 
 
+def _as_logged(motion: Motion, verdict: Verdict) -> AngleFit:
+    zeros = np.zeros(len(motion.angles))
+    return AngleFit(motion.angles, zeros + LOG_LEEWAY, zeros == 0, motion.centre, zeros, verdict)
+
+
 def _is_steady(alignment: Alignment, first: Match, log: np.ndarray) -> bool:
     """By one step from the log, for an object that is too wide for `looks_steady`."""
     moves = _matters(alignment, first.motion, some_views(log, GLANCE_VIEWS), FIRST_STEP)
@@ -108,7 +119,7 @@ def _unless_refuted(
     rivals = {cause: angles for cause, angles in _mistakes(log) if _apart(angles, log) > 1}
     # An image can take up a log that is too short, as a pattern that repeats. The views' low moments cannot.
     consistent = set()
-    if alignment.frames.whole:
+    if alignment.frames.whole and not alignment.fan:
         own, *others = alignment.inconsistencies([log, *rivals.values()])
         gains = {cause: own / other for cause, other in zip(rivals, others, strict=True)}
         rivals = {cause: angles for cause, angles in rivals.items() if gains[cause] > 1}

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..alignment.motion import Motion
+from ..model.circle import frame_change
 from ..runtime.progress import Progress, Update
 from ..runtime.threads import thread_map
 from .distributions import sampled_offsets
@@ -23,8 +23,11 @@ def place_every_view(estimate: Estimate, progress: Progress) -> Estimate:
     angles, offsets, inliers = _place_all(estimate, progress)
     warp = np.rad2deg(estimate.solved.warp.uncertainty(np.deg2rad(angles), inliers))
     shared = np.hypot(warp, HEAVY_TAIL * estimate.scale_doubt * estimate.arc.offsets(angles))
+    if views.fan_fit is not None:
+        sign = frame_change(angles[inliers], views.fan_fit[inliers])[0]
+        angles, offsets = sign * angles, sign * offsets
     shifts = shifts_from_centroids(views, angles, inliers, axis) if estimate.jittery else np.zeros(len(angles))
-    motion = Motion(angles, shifts, views.alignment.lifts, float(views.to_detector(axis)), views.alignment.tilt)
+    motion = replace(views.alignment.still(angles), shifts=shifts, centre=float(views.to_detector(axis)))
     return replace(estimate, placement=Placement(motion, inliers, offsets, shared))
 
 

@@ -121,7 +121,7 @@ def verdict(signs: Signs) -> Verdict:
     if signs.contrast < LEAST_CONTRAST:
         return Verdict.against(Trouble.NOISY if signs.noisy else Trouble.SYMMETRIC)
     if trouble := _by_residual(signs) or _by_rivals(signs) or _by_agreement(signs):
-        return Verdict.against(trouble, source=signs.source or 0, arc=signs.arc.length, share=signs.scale)
+        return Verdict.against(trouble, source=signs.source, arc=signs.arc.length, share=signs.scale)
     return Verdict.sound(signs.views, signs.arc.length, rough=signs.misfit > ROUGH_MISFIT and signs.views > MANY_VIEWS)
 
 

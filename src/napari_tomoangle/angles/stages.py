@@ -14,7 +14,8 @@ from ..model.circle import HALF_TURN, Arc
 from ..runtime.progress import Progress, Update, portion
 from .conditioning import FEWEST_VIEWS, safe_reach
 from .estimate import SEARCH_VIEWS, Estimate, Stage
-from .imaging import match_to_image, nudge_few_views, try_closing, try_even_steps, try_fan
+from .fans import flatten, made_parallel, try_fan
+from .imaging import match_to_image, nudge_few_views, try_closing, try_even_steps
 from .joint.centroids import axis_and_jitter
 from .joint.curve import DEGREE_BINS, Points
 from .joint.em import converge, reweighted, straighten
@@ -125,6 +126,7 @@ def refit_about_axis(estimate: Estimate, progress: Progress) -> Estimate:
 
 # Each with the share of the job that is done after it.
 STAGES: dict[Stage, float] = {
+    made_parallel: 0.05,
     find_starts: 0.35,
     try_equal_sides: 0.38,
     try_symmetry: 0.42,
@@ -134,6 +136,7 @@ STAGES: dict[Stage, float] = {
     locate_axis: 0.55,
     refit_about_axis: 0.65,
     place_every_view: 0.7,
+    flatten: 0.71,
     try_even_steps: 0.72,
     match_to_image: 0.9,
     nudge_few_views: 0.93,

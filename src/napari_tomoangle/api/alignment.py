@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from ..alignment.locating import Located, located
+from ..alignment.locating import REVERSED, Located, located
+from ..model.beam import ConeBeam
 from ..model.fit import AngleFit, DoubtfulAngles
 from ..model.scan import Scan
 from ..model.verdict import Trouble
-from ..preparation.hardening import hardening_in
 from ..runtime.progress import Progress, portion, silent
 from .angles import checked_centre
 from .scans import Angles, prepare_scan
@@ -24,6 +24,7 @@ def align(
     angles: Angles = None,
     centre: float | None = None,
     *,
+    beam: ConeBeam | None = None,
     angle_unit: str | None = None,
     progress: Progress = silent,
 ) -> AngleFit:
@@ -31,17 +32,18 @@ def align(
 
     angles: degrees, an `AngleFit` or an angle file; None takes the scan's own. If the views contradict them, the
         verdict is red and names the likely cause, and the fit holds the angles that do explain the views.
-    centre, angle_unit, progress: as for `reconstruct`.
+        If a fan turned the other way than they say, their sign is reversed, with a note.
+    centre, beam, angle_unit, progress: as for `reconstruct`.
     """
-    scan = prepare_scan(data, angles, angle_unit=angle_unit)
+    scan = prepare_scan(data, angles, beam=beam, angle_unit=angle_unit)
     if scan.angles is None:
         raise ValueError(
             "Aligning starts from rough angles. Give angles= (--angles), or use infer_angles (tomoangle angles)."
         )
     centre = checked_centre(centre, scan)
-    fit = _fit(scan, _as_logged(scan, centre, progress), centre, True, progress)
+    fit = _fit(scan, found := _as_logged(scan, centre, progress), centre, True, progress)
     assert fit is not None
-    return replace(fit, notes=scan.notes + fit.notes)
+    return replace(fit, notes=scan.notes + (REVERSED,) * found.reversed + fit.notes)
 
 
 def checked(scan: Scan, centre: float | None, align: bool | None, progress: Progress = silent) -> Located:
@@ -51,12 +53,12 @@ def checked(scan: Scan, centre: float | None, align: bool | None, progress: Prog
     found = _as_logged(scan, centre, progress)
     if (fit := _fit(scan, found, centre, bool(align), progress)) is None:
         return found
-    if fit.verdict.trouble is Trouble.WRONG_LOG:
+    if fit.verdict.trouble in (Trouble.WRONG_LOG, Trouble.FAN):
         raise DoubtfulAngles(fit)
-    found = located(scan.with_fit(fit), None)
+    found, turned = located(scan.with_fit(fit), None), [REVERSED] * found.reversed
     doubt = [] if fit.reliable else [str(fit.verdict)]
     return replace(
-        found, notes=("The views were aligned; align=False (--no-align) believes the log.", *fit.notes, *doubt)
+        found, notes=("The views were aligned; align=False (--no-align) believes the log.", *turned, *fit.notes, *doubt)
     )
 
 
@@ -64,7 +66,7 @@ def _as_logged(scan: Scan, centre: float | None, progress: Progress) -> Located:
     if scan.fit is not None:  # only its angles and its outliers count
         zeros = np.zeros(scan.views)
         scan = scan.with_fit(replace(scan.fit, shifts=zeros, lifts=zeros, tilt=0.0))
-    return located(scan, centre, portion(progress, 0, 0))
+    return located(scan, centre, portion(progress, 0, 0), either_sense=True)
 
 
 def _fit(scan: Scan, found: Located, centre: float | None, needed: bool, progress: Progress) -> AngleFit | None:
@@ -77,18 +79,27 @@ def _fit(scan: Scan, found: Located, centre: float | None, needed: bool, progres
             raise ValueError(f"Too few views: aligning takes at least {FEWEST_VIEWS}, and there are {len(usable)}.")
         return None
     height = projections.shape[1] / len(found.bands) if projections.ndim == 3 else 1
-    if not needed and looks_steady(found.bands[:, usable], log, geometry.centre, height):
+    if not needed and looks_steady(found.parallel_bands, log, geometry.centre, height):
         return None
 
     from ..alignment.aligning import Alignment
-    from ..angles.inference import angles_from_nothing
     from ..angles.logged import from_log
 
-    if (hardening := hardening_in(projections, found.bands)) is not None:
-        projections = hardening(projections)
+    if found.hardening is not None:
+        projections = found.hardening(projections)
     with threadpool_limits(1, "blas"):
         projections = projections if len(usable) == scan.views else projections[usable]
-        alignment = Alignment.of(projections, centre)
+        alignment = Alignment.of(projections, centre, scan.beam)
         steady = None if alignment.turn else geometry.centre
-        fit = from_log(alignment, log, steady, partial(angles_from_nothing, projections), progress, needed)
+        fit = from_log(alignment, log, steady, partial(_from_nothing, projections, scan.beam), progress, needed)
     return fit and fit.among(usable, geometry.angles)
+
+
+def _from_nothing(projections: Any, beam: ConeBeam | None, progress: Progress) -> np.ndarray | None:
+    """The joint fit's angles, whatever its verdict; None if too few views show an object."""
+    from ..angles import conditioning, inference
+
+    views = conditioning.condition(projections, beam=beam)
+    if views.usable.sum() < conditioning.FEWEST_VIEWS:
+        return None
+    return inference.fit_jointly(views, None, None, [], 0, progress).angles

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from ..io.checkpoints import Weights
+from ..model.beam import ConeBeam
 from ..model.fit import AngleFit, DoubtfulAngles
 from ..model.scan import Scan
 from ..runtime.checks import check_choice, check_count, check_range
@@ -19,6 +20,7 @@ def infer_angles(
     centre: float | None = None,
     ordered: bool | None = None,
     *,
+    beam: ConeBeam | None = None,
     reference: int | None = None,
     weights: Weights = None,
     device: str | None = None,
@@ -30,6 +32,7 @@ def infer_angles(
     method: "joint" fits all views together; "pae" is the pair network alone.
     centre: the detector column of the axis; None estimates it.
     ordered: whether the views are in the order of acquisition; None detects.
+    beam: for rays from a point; by default a `Scan`'s own, or else parallel.
     reference: for "pae", the one view that all others are compared with, and that gets the angle 0.
     weights: a PAE checkpoint in place of the shipped one. device: where it runs; by default a GPU, if there is one.
     seed: of the search. progress: see `Update`.
@@ -38,7 +41,9 @@ def infer_angles(
     from ..angles.inference import joint_method, pae_method
 
     check_choice("method", method, ("joint", "pae"))
-    scan = prepare_scan(data)
+    scan = prepare_scan(data, beam=beam)
+    if method == "pae" and scan.beam is not None:
+        raise ValueError("The pair network knows only parallel beams. Use the joint method for a fan or a cone.")
     centre, seed = checked_centre(centre, scan), check_count("seed", seed, 0)
     if reference is not None:
         check_count("reference", reference, 0, scan.views - 1)
@@ -46,7 +51,7 @@ def infer_angles(
             raise ValueError(f"reference={reference} goes with method='pae'; the joint method needs none.")
     if scan.views < FEWEST_VIEWS:
         raise ValueError(f"Too few views: inferring angles takes at least {FEWEST_VIEWS}, and there are {scan.views}.")
-    views, progress = condition(scan.projections, portion(progress, 0, 0.05)), portion(progress, 0.05, 1)
+    views, progress = condition(scan.projections, portion(progress, 0, 0.05), scan.beam), portion(progress, 0.05, 1)
     if views.usable.sum() < FEWEST_VIEWS:
         raise ValueError(f"Too few views show an object: all but {views.usable.sum()} are blank or unlike the rest.")
     if method == "joint":

@@ -4,9 +4,9 @@ from dataclasses import replace
 from typing import Any
 
 from ..measures.rows import liveliest_row
+from ..model.beam import ConeBeam
 from ..model.limits import LONGEST_SIDE
 from ..model.scan import Scan
-from ..preparation.hardening import hardening_in
 from ..reconstruction.volume import METHODS as RECONSTRUCTIONS
 from ..reconstruction.volume import Reconstruction, method_for, solve
 from ..runtime.checks import check_choice, check_count, check_range
@@ -28,6 +28,7 @@ def reconstruct(
     size: int | None = None,
     sweeps: int | None = None,
     *,
+    beam: ConeBeam | None = None,
     align: bool | None = None,
     level: float | None = None,
     unharden: bool = True,
@@ -40,13 +41,16 @@ def reconstruct(
 
     angles: degrees, an `AngleFit` or an angle file. None takes the scan's own, or else infers them, and raises
         `DoubtfulAngles` if that fails.
-    method: "sart", "fbp", "inr", or "plain-sart" (unregularised and clipped to [0, level]).
+    method: "sart", "fbp" (FDK for cones), "inr" (not for cones), or "plain-sart"
+        (unregularised and clipped to [0, level]).
     centre: the detector column of the axis; None takes the fit's, or estimates it.
     binary: the object is of one material; gives its mask.
     size: defaults to the detector's width, or to the whole field where an axis near the edge has widened it.
     sweeps: SART's sweeps or the INR's steps; None suits the data.
+    beam: for rays from a point; by default a `Scan`'s own, or else parallel.
     align: None corrects known angles, drift and a leaning axis where the views clearly call for it, and raises
-        `DoubtfulAngles` if they contradict the angles. True always aligns; False believes the angles.
+        `DoubtfulAngles` if they contradict the angles. True always aligns; False believes the angles,
+        and a fan's sense of turning.
     level: the material's value per pixel, for ``binary``; None estimates it.
     unharden: undo beam hardening where the views' sums show it.
     angle_unit: "degrees" or "radians", where it is in doubt.
@@ -55,7 +59,7 @@ def reconstruct(
 
     Whatever is guessed here about ``data``, and is not in its notes already, comes as a `GuessWarning`.
     """
-    scan = prepare_scan(data, angles, angle_unit=angle_unit)
+    scan = prepare_scan(data, angles, beam=beam, angle_unit=angle_unit)
     found = reconstruct_in_detail(
         scan,
         method,
@@ -110,11 +114,13 @@ def reconstruct_in_detail(
         scan, means = scan.of_views(found.usable), means[:, found.usable]
     geometry = replace(found.geometry.of_views(found.usable), size=size or found.geometry.size)
     projections, notes = streamed(scan.projections, geometry.size) if stream else scan.projections, found.notes
-    if unharden and (hardening := hardening_in(scan.projections, means)) is not None:
+    if unharden and (hardening := found.hardening) is not None:
         projections, notes = hardening(projections), (*notes, str(hardening))
     spread = scan.fit.distributions if scan.fit else None
     solver = method_for(method, geometry, binary)(geometry, spread, sweeps, level, device, check_count("seed", seed, 0))
     sample = None
-    if level is None and (binary or solver.needs_level):
+    if scan.cone is not None or (level is None and (binary or solver.needs_level)):
         sample = liveliest_row(projections, means)
-    return replace(solve(solver, projections, binary, portion(progress, share, 1), sample), notes=notes)
+    return replace(
+        solve(solver, projections, binary, portion(progress, share, 1), sample, scan.cone, means), notes=notes
+    )

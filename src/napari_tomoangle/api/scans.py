@@ -9,6 +9,7 @@ import numpy as np
 from ..io.angle_files import read_angles
 from ..io.scans import angles_beside, own_angles, read_raw
 from ..io.view_names import ViewNames
+from ..model.beam import ConeBeam, check_beam
 from ..model.fit import AngleFit
 from ..model.limits import check_header
 from ..model.scan import Scan
@@ -22,6 +23,7 @@ def read_scan(
     path: str | Path,
     angles: Angles = None,
     *,
+    beam: ConeBeam | None = None,
     angle_unit: str | None = None,
     stored_angles: bool = True,
     dataset: str | None = None,
@@ -35,6 +37,7 @@ def read_scan(
 
     angles: degrees, an `AngleFit` or an angle file. By default those in the file, or in an angle file of the
         same name beside it; ``stored_angles=False`` ignores both.
+    beam: by default the file's, if it states its distances; else parallel.
     angle_unit, transpose, log, background, stripes: as for `prepare_scan`.
     dataset: which array to take from an HDF5, NPZ or Zarr file that holds several.
     lazy: keep a stack on disk, as a dask array. By default, stacks of more than 1 GiB.
@@ -42,6 +45,8 @@ def read_scan(
     path = Path(path).expanduser()
     raw = read_raw(path, dataset, lazy)
     notes = list(raw.notes)
+    if beam is None and (beam := raw.beam) is not None and not raw.prepared:
+        notes.append(f"{path.name} states {beam}.")
     if angles is None and stored_angles:
         angles = own_angles(raw, path, angle_unit, notes)
         if angles is None:
@@ -50,6 +55,7 @@ def read_scan(
     return prepare_scan(
         Scan(raw.data, history=tuple(notes), prepared=raw.prepared),
         angles,
+        beam=beam,
         flats=raw.flats,
         darks=raw.darks,
         angle_unit=angle_unit,
@@ -64,6 +70,7 @@ def prepare_scan(
     data: Any,
     angles: Angles = None,
     *,
+    beam: ConeBeam | None = None,
     flats: Any = None,
     darks: Any = None,
     angle_unit: str | None = None,
@@ -75,6 +82,7 @@ def prepare_scan(
     """Check ``data`` (an array, a dask array or a `Scan`) and turn it into line integrals.
 
     angles: degrees, an `AngleFit` or an angle file. angle_unit: "degrees" or "radians", where it is in doubt.
+    beam: for rays from a point; by default a `Scan`'s own, or else parallel.
     flats, darks: frames of open beam and of no beam, one or several.
     transpose: swap the first two axes. log: the data is counts or transmission. background: subtract the
     air's level. stripes: remove stripes and zingers. For these four, None detects; `Scan.notes` tells the outcome.
@@ -91,7 +99,10 @@ def prepare_scan(
         scan = replace(scan, angles=in_degrees(scan.angles, angle_unit or ("degrees" if scan.prepared else None)))
     if scan.angles is not None and len(scan.angles) > 1 and not np.ptp(scan.angles):
         raise ValueError(f"All angles are {scan.angles[0]:g}°. Leave them out (--infer) to have them inferred.")
-    return prepared(replace(scan, projections=projections), flats, darks, transpose, log, background, stripes)
+    scan = replace(scan, projections=projections, beam=scan.beam if beam is None else beam)
+    scan = prepared(scan, flats, darks, transpose, log, background, stripes)
+    check_beam(scan.beam, scan.width)
+    return scan
 
 
 def _as_array(data: Any) -> Any:

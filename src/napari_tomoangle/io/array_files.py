@@ -1,4 +1,4 @@
-"""NPY, NPZ, MRC and Zarr. NPZ is also the format that scans are saved in."""
+"""NPY, NPZ, MATLAB, MRC and Zarr. NPZ is also the format that scans are saved in."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from ..model.beam import ConeBeam
 from ..model.fit import AngleFit
 from ..model.limits import MOST_BYTES_IN_MEMORY, check_header
 from ..model.scan import Scan
@@ -20,6 +21,7 @@ from .raw import Raw
 FORMAT_VERSION = 2
 _FIT_FIELDS = ("uncertainty", "inliers", "centre", "shifts", "reliable", "reason")
 _STACK_FIELDS = ("lifts", "tilt")  # from version 2
+_BEAM_FIELDS = ("source_to_axis", "source_to_detector", "pixel_size", "source_row")
 _IMOD_STAMP = 1146047817
 
 
@@ -78,6 +80,7 @@ def open_npz(path: Path, dataset: str | None) -> Iterator[Raw]:
             verdict = Verdict(stored.pop("reliable"), stored.pop("reason"))
             angles = AngleFit(angles, **stored, verdict=verdict)
         notes = tuple(load("notes").tolist()) if version else ()
+        lengths = {name: load(name).item() for name in _BEAM_FIELDS if name in file.files and not header(name)[0]}
         yield Raw(
             file[names[0]],
             angles,
@@ -86,11 +89,12 @@ def open_npz(path: Path, dataset: str | None) -> Iterator[Raw]:
             load("darks"),
             prepared=bool(version and load("prepared")),
             notes=notes,
+            beam=ConeBeam(**lengths) if set(_BEAM_FIELDS[:3]) <= set(lengths) else None,
         )
 
 
 def write_scan(path: str | Path, scan: Scan) -> None:
-    """Save a scan with its angles, notes and fit as NPZ."""
+    """Save a scan with its angles, beam, notes and fit as NPZ."""
     if Path(path).suffix.lower() != ".npz":
         raise ValueError(f"A scan is saved with its angles as .npz, not as {Path(path).name}.")
     arrays: dict[str, Any] = {
@@ -102,9 +106,34 @@ def write_scan(path: str | Path, scan: Scan) -> None:
         arrays |= {"angles": scan.angles, "angle_unit": "degrees"}
     if scan.fit is not None:
         arrays |= {name: getattr(scan.fit, name) for name in _FIT_FIELDS + _STACK_FIELDS}
+    if scan.beam is not None:
+        arrays |= {name: value for name in _BEAM_FIELDS if (value := getattr(scan.beam, name)) is not None}
     check_header(scan.projections.shape, scan.projections.dtype, in_memory=True)
     with replacing(path) as scratch, scratch.open("wb") as file:
         np.savez(file, format_version=FORMAT_VERSION, **arrays)
+
+
+@contextmanager
+def open_mat(path: Path, dataset: str | None) -> Iterator[Raw]:
+    """An array, or the struct of the Helsinki Tomography Challenge and of its HelTomo toolbox."""
+    from scipy.io import loadmat
+
+    found = {
+        name: value
+        for name, value in loadmat(path, simplify_cells=True).items()
+        if name == (dataset or name) and ("sinogram" in value if isinstance(value, dict) else np.ndim(value) in (2, 3))
+    }
+    if len(found) != 1:
+        names = ", ".join(found) or "no such array"
+        raise ValueError(f"It must hold one scan, but has {names}; name one with dataset= (--dataset).")
+    (scan,) = found.values()
+    if not isinstance(scan, dict):
+        yield Raw(scan)
+        return
+    views, stated = scan["sinogram"], scan.get("parameters", {})
+    lengths = [stated.get(name) for name in ("distanceSourceOrigin", "distanceSourceDetector", "pixelSizePost")]
+    views = views.transpose(1, 2, 0) if views.ndim == 3 else views  # as ASTRA has it: (column, view, row)
+    yield Raw(views, stated.get("angles"), "degrees", beam=None if None in lengths else ConeBeam(*lengths))
 
 
 @contextmanager

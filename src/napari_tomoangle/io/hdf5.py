@@ -9,12 +9,18 @@ from typing import Any
 import h5py
 import numpy as np
 
+from ..model.beam import ConeBeam
 from ..model.limits import MOST_VIEWS
 from ..model.units import unit_named_in
 from .chunks import check_chunks
 from .raw import Frames, Raw
 
 PROJECTION, FLAT, DARK = 0, 1, 2  # NXtomo's image keys; 3 is an invalid frame, and −1 an alignment one
+
+UNSEEN_FAN = 0.5  # pixels by which the rays at the field's rim depart from parallel ones
+METRES = {"m": 1.0, "meter": 1.0, "cm": 1e-2, "mm": 1e-3, "nm": 1e-9} | dict.fromkeys(
+    ("um", "µm", "μm", "micron"), 1e-6
+)
 
 
 @contextmanager
@@ -146,7 +152,29 @@ def _nxtomo(entry: h5py.Group) -> Raw:
         frames(DARK),
         notes=notes,
         verify=partial(_verify, data),
+        beam=_beam(
+            find("NXsource", "distance"),
+            find("NXdetector", "distance"),
+            find("NXdetector", "x_pixel_size"),
+            data.shape[-1],
+        ),
     )
+
+
+def _beam(source: Any, detector: Any, pixel: Any, width: int) -> ConeBeam | None:
+    """NeXus measures both distances from the sample. None for a source too far away to matter, as at a synchrotron."""
+    lengths = []
+    for dataset in (source, detector, pixel):
+        if (
+            dataset is None
+            or (metres := METRES.get(_text(dataset.attrs.get("units", dataset.attrs.get("unit"))))) is None
+        ):
+            return None
+        lengths.append(metres * abs(float(_per_frame(dataset)[0])) * 1e3)
+    if not (lengths[0] > 0 and lengths[1] >= 0 and lengths[2] > 0):
+        return None
+    beam = ConeBeam(lengths[0], lengths[0] + lengths[1], lengths[2])
+    return beam if (width / 2) ** 2 / beam.distance > UNSEEN_FAN else None
 
 
 def _verify(*datasets: h5py.Dataset | None) -> None:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ..model.beam import ConeBeam
 from ..model.fit import AngleFit
 
 
@@ -26,6 +27,7 @@ class Raw:
     prepared: bool = False
     notes: tuple[object, ...] = ()
     verify: Callable[[], None] = lambda: None
+    beam: ConeBeam | None = None
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,13 +14,13 @@ from ..model.limits import check_header
 from ..model.units import in_degrees
 from ..runtime.slabs import LAZY_FROM_BYTES, rows_per_slab
 from .angle_files import is_fit_file, read_angles
-from .array_files import open_mrc, open_npy, open_npz, open_zarr
+from .array_files import open_mat, open_mrc, open_npy, open_npz, open_zarr
 from .image_files import TIFF_SUFFIXES, open_folder, open_image
 from .raw import Raw
 
 HDF5_SUFFIXES = (".h5", ".hdf5", ".hdf", ".nxs", ".nx")
 MRC_SUFFIXES = (".mrc", ".mrcs", ".st", ".ali", ".preali")
-SUFFIXES = (*TIFF_SUFFIXES, ".png", ".npy", ".npz", ".zarr", *HDF5_SUFFIXES, *MRC_SUFFIXES)
+SUFFIXES = (*TIFF_SUFFIXES, ".png", ".npy", ".npz", ".mat", ".zarr", *HDF5_SUFFIXES, *MRC_SUFFIXES)
 _ANGLE_ENDINGS = (".tlt", ".rawtlt", *(f"{joint}angles.{kind}" for joint in "_.-" for kind in ("csv", "txt", "npy")))
 
 
@@ -50,6 +50,8 @@ def _opened(path: Path, dataset: str | None) -> Iterator[Raw]:
         opening = open_hdf5(path, dataset)
     elif suffix == ".npz":
         opening = open_npz(path, dataset)
+    elif suffix == ".mat":
+        opening = open_mat(path, dataset)
     else:
         opening = (open_npy if suffix == ".npy" else open_mrc if suffix in MRC_SUFFIXES else open_image)(path)
     try:
@@ -141,7 +143,7 @@ def read_raw(path: Path, dataset: str | None, lazy: bool | None) -> Raw:
         lazy = 4 * math.prod(shape) > LAZY_FROM_BYTES if lazy is None else lazy
         check_header(shape, raw.data.dtype, in_memory=not lazy)
         raw.verify()
-        on_disk = lazy and len(shape) == 3 and path.suffix.lower() != ".npz"
+        on_disk = lazy and len(shape) == 3 and path.suffix.lower() not in (".npz", ".mat")
         data = (
             _Source(path.resolve(), dataset, shape, raw.data.dtype).lazily(raw.rows_first)
             if on_disk

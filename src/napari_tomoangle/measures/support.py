@@ -52,9 +52,9 @@ def rim_columns(sinogram: np.ndarray) -> int:
 
 
 def rims(sinogram: np.ndarray) -> np.ndarray:
-    """``(2, view)`` the values at the detector's left and right edge."""
+    """``(2, ..., view)`` the values at the detector's left and right edge."""
     columns = rim_columns(sinogram)
-    return np.stack([sinogram[:, :columns].mean(1), sinogram[:, -columns:].mean(1)])
+    return np.stack([sinogram[..., :columns].mean(-1), sinogram[..., -columns:].mean(-1)])
 
 
 def blank_views(sinograms: np.ndarray) -> np.ndarray:

@@ -44,17 +44,22 @@ class ConeBeam:
         """The source's row on a detector with so many."""
         return (rows - 1) / 2 if self.source_row is None else self.source_row
 
-    def check_field(self, width: float) -> None:
-        if self.distance <= width / 2:
-            raise ValueError(
-                f"The source lies inside the field: it is {self.distance:.4g} px from the axis, and the field reaches "
-                f"{width / 2:.4g} px. Give source_to_axis, source_to_detector and pixel_size in one unit."
-            )
-
     def __str__(self) -> str:
-        return f"a source {self.source_to_axis:g} from the axis and {self.source_to_detector:g} from pixels of {self.pixel_size:g}"
+        distances = f"{self.source_to_axis:g} from the axis and {self.source_to_detector:g} from the detector"
+        return f"a source {distances}, with pixels of {self.pixel_size:g}"
 
 
 def fan_of(beam: ConeBeam | None) -> float:
     """One over the source's distance in pixels; 0 for parallel beams."""
     return 0.0 if beam is None else 1 / beam.distance
+
+
+def check_beam(beam: ConeBeam | None, width: float) -> None:
+    """``width``: of the field, in pixels."""
+    if beam is not None and not isinstance(beam, ConeBeam):
+        raise ValueError(f"beam must be a ConeBeam, or None for parallel beams, not {beam!r}.")
+    if beam is not None and beam.distance <= width / 2:
+        raise ValueError(
+            f"The source lies inside the field: it is {beam.distance:.4g} px from the axis, and the field reaches "
+            f"{width / 2:.4g} px. Give source_to_axis, source_to_detector and pixel_size in one unit."
+        )

@@ -148,6 +148,8 @@ class DoubtfulAngles(ValueError):
                 f"{self.fit.reason} Correct the angles, or leave them out (--infer) to have them inferred. "
                 "align=False (--no-align) believes them."
             )
+        if self.fit.verdict.trouble is Trouble.FAN:
+            return f"{self.fit.reason} To go on all the same, give the angles, with align=False (--no-align)."
         return (
             f"The inferred angles are not reliable. {self.fit.reason} To go on with them all the same, "
             "give them explicitly: angles=infer_angles(data), --angles with the file from 'tomoangle angles', "

@@ -29,6 +29,11 @@ class Cone:
         """With a slice for each row."""
         return cls(rows, rows, source_row, source_row, height)
 
+    def binned(self, count: int) -> "Cone":
+        """For so many even bands of the rows."""
+        factor = self.rows / count
+        return Cone.level(count, (self.source_row + 0.5) / factor - 0.5, self.height * factor)
+
     def between(self, rows: range, slices: range) -> "Cone":
         """Only these. The slices may lie beyond the volume."""
         return Cone(len(rows), len(slices), self.source_row - rows.start, self.source_slice - slices.start, self.height)
@@ -80,6 +85,12 @@ class Geometry:
     def steady(cls, angles: np.ndarray, size: int, width: int, centre: float | None = None) -> "Geometry":
         """Parallel views without shifts; by default the axis is at the detector's middle."""
         return cls(Poses.steady(angles), size, width, (width - 1) / 2 if centre is None else centre)
+
+    @classmethod
+    def around(cls, angles: np.ndarray, size: int, fan: float = 0.0) -> "Geometry":
+        """Steady, with a detector that holds the image's corners."""
+        width = math.ceil(2 * shadow(math.hypot(size, size) / 2, fan))
+        return replace(cls.steady(angles, size, width), fan=fan)
 
     @property
     def angles(self) -> np.ndarray:

@@ -24,12 +24,12 @@ class Trouble(Enum):
         "Widen the field, or check that the background was removed."
     )
     INCONSISTENT = (
-        "These are not parallel-beam projections of one rigid object, or the search failed. "
+        "These are not projections of one rigid object in this beam, or the search failed. "
         "Check that the data is line integrals in (view, column) order, and that the sample neither deforms nor tilts."
     )
     FAN = (
-        "The rays are not parallel: a fan from a source about {source:.0f} px from the axis explains the views better. "
-        "Rebin them to parallel beams."
+        "A fan or cone beam from a source about {source:.0f} px from the axis explains the views better. Give the "
+        "scanner's distances, or this one: beam=ConeBeam.in_pixels({source:.0f}) (--source-distance {source:.0f})."
     )
     SCALE = (
         "The scale of the angles cannot be known from so short an arc: it spans {arc:.0f}°, give or take {share:.0%}. "
@@ -48,11 +48,15 @@ class Trouble(Enum):
 
 @dataclass(frozen=True)
 class Verdict:
-    """``trouble`` is None for reliable angles, and for a verdict from a file, which keeps only the words."""
+    """``trouble`` is None for reliable angles, and for a verdict from a file, which keeps only the words.
+
+    source: with `Trouble.FAN`, the distance in pixels that fits best.
+    """
 
     reliable: bool
     reason: str
     trouble: Trouble | None = None
+    source: float | None = None
 
     @classmethod
     def sound(cls, views: int, arc: float, rough: bool = False) -> "Verdict":
@@ -65,8 +69,10 @@ class Verdict:
         return cls(True, reason)
 
     @classmethod
-    def against(cls, trouble: Trouble, **figures: float | str) -> "Verdict":
-        return cls(False, trouble.value.format(**figures), trouble)
+    def against(cls, trouble: Trouble, source: float | None = None, **figures: float | str) -> "Verdict":
+        return cls(
+            False, trouble.value.format(source=source, **figures), trouble, source if trouble is Trouble.FAN else None
+        )
 
     def __str__(self) -> str:
         return f"{'Reliable' if self.reliable else 'NOT RELIABLE'}. {self.reason}"

@@ -1,5 +1,6 @@
 """`projector` is the only way to a projector."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from ..model.geometry import Geometry
@@ -18,3 +19,10 @@ def projector(geometry: Geometry, device: "torch.device | None" = None) -> Proje
     from .tensors import TensorProjector
 
     return TensorProjector(geometry, device)
+
+
+def differentiable(geometry: Geometry, device: "torch.device") -> Callable[["torch.Tensor"], "torch.Tensor"]:
+    """Projection of the device's tensors by whichever projector is fastest there."""
+    from .tensors import through_arrays
+
+    return through_arrays(projector(geometry)) if device.type == "cpu" else projector(geometry, device)

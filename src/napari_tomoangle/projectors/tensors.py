@@ -10,7 +10,7 @@ from torch import Tensor
 
 from ..model.geometry import Geometry
 from .base import BaseProjector
-from .protocol import UNBOUNDED
+from .protocol import UNBOUNDED, Projector
 from .tensor_views import CombView, RayView, on_device
 
 
@@ -28,7 +28,12 @@ class TensorProjector(BaseProjector):
         return tensor.cpu().numpy()
 
     def __call__(self, images: Tensor) -> Tensor:
-        return _Project.apply(images, self)
+        return _Linear.apply(images, self._project, self.transpose)
+
+    def _project(self, images: Tensor) -> Tensor:
+        batch = images.reshape(-1, *self.image_shape)
+        sinograms = torch.stack([view.project(batch) for view in self._views()], 1)
+        return sinograms if self.geometry.cone else sinograms.reshape(*images.shape[:-2], *self.sinogram_shape)
 
     def transpose(self, sinograms: Tensor) -> Tensor:
         return self._summed(sinograms, lambda view, rows: view.transpose(rows))
@@ -70,15 +75,21 @@ class TensorProjector(BaseProjector):
         )
 
 
-class _Project(torch.autograd.Function):
+def through_arrays(operator: Projector) -> Callable[[Tensor], Tensor]:
+    """A projector for arrays, as a differentiable function of tensors on the CPU."""
+
+    def wrapped(run: Callable[[np.ndarray], np.ndarray]) -> Callable[[Tensor], Tensor]:
+        return lambda tensor: torch.from_numpy(run(tensor.detach().numpy()))
+
+    return lambda images: _Linear.apply(images, wrapped(operator), wrapped(operator.transpose))
+
+
+class _Linear(torch.autograd.Function):
     @staticmethod
-    def forward(context: Any, images: Tensor, projector: TensorProjector) -> Tensor:
-        context.projector, batch = projector, images.reshape(-1, *projector.image_shape)
-        sinograms = torch.stack([view.project(batch) for view in projector._views()], 1)
-        return (
-            sinograms if projector.geometry.cone else sinograms.reshape(*images.shape[:-2], *projector.sinogram_shape)
-        )
+    def forward(context: Any, images: Tensor, project: Callable[[Tensor], Tensor], transpose: Any) -> Tensor:
+        context.transpose = transpose
+        return project(images)
 
     @staticmethod
-    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, None]:
-        return context.projector.transpose(gradients[0]), None
+    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, None, None]:
+        return context.transpose(gradients[0]), None, None

@@ -23,7 +23,7 @@ def momentum_sweeps(
 ) -> Iterator[Any]:
     """The bounded images after each sweep, as the projector's arrays. Changes to them carry on."""
     data = operator.put(sinograms)
-    images = previous = operator.put(np.zeros((*sinograms.shape[:-2], *operator.image_shape), np.float32))
+    images = previous = operator.put(np.zeros(operator.geometry.volume_shape(sinograms.shape), np.float32))
     variation = TotalVariation(images)
     for sweep in range(sweeps):
         images, previous = images + min(MOST_MOMENTUM, sweep / (sweep + 3)) * (images - previous), images

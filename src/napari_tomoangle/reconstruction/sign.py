@@ -48,5 +48,5 @@ def has_negative_parts(geometry: Geometry, sinogram: np.ndarray, noise: float) -
         return False
     sart = Sart(geometry, sweeps=math.ceil(UPDATES_PER_PIXEL * geometry.size / geometry.views))
     image = sart(sinogram[None], signal, silent)
-    change = fbp.filtered(geometry, geometry.gaps, sinogram - sart.projector(image), signal, silent)[0]
+    change = fbp.filtered(geometry, sinogram - sart.projector(image), signal, silent)[0]
     return dips(image[0] + change, change)

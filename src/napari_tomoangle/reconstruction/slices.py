@@ -33,7 +33,8 @@ class Plan:
     exterior: int = 0
 
     @classmethod
-    def of(cls, method: Method, sinogram: np.ndarray) -> "Plan":
+    def of(cls, method: Method, sinogram: np.ndarray, least: int = 0) -> "Plan":
+        """``least``: of the margin and the exterior together."""
         unmeasured = _unmeasured(sinogram)
         geometry = method.geometry
         if unmeasured:
@@ -42,7 +43,7 @@ class Plan:
         signal = Signal.of(sinogram)
         if not method.iterative:
             return cls(signal, unmeasured=unmeasured)
-        whole = margin_for(geometry, sinogram, signal.noise)
+        whole = max(least, margin_for(geometry, sinogram, signal.noise))
         margin = whole if geometry.size + 2 * whole <= SIDE else inner_margin(geometry, whole)
         if method.needs_level:
             return cls(signal, margin, unmeasured, 1, whole - margin)
@@ -58,7 +59,7 @@ class Plan:
             geometry = replace(method.geometry.of_views(views), size=method.geometry.size + 2 * self.margin)
             method = replace(method, geometry=geometry, spread=spread and spread.of_views(views))
             sinograms = sinograms[:, views]
-        sinograms = self.sign * sinograms
+        sinograms = sinograms if self.sign > 0 else -sinograms
         if self.exterior:
             sinograms = np.stack([without_exterior(method, rows, self.signal, self.exterior) for rows in sinograms])
         return method, sinograms

@@ -1,6 +1,7 @@
 """The model of the support: how far an object reaches, also where it is wider than the detector."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from ..measures.noise import quiet_noise
 from ..measures.statistics import SIGNIFICANT, quantile, some_views
 from ..measures.support import TRUNCATED, reach, rim_columns, rims
 from ..model.circle import HALF_TURN, Gaps
-from ..model.geometry import Geometry
+from ..model.geometry import WIDEST_SPREAD, Geometry
 
 FARTHEST = 3.0  # detector half-widths; what lies beyond adds little more than a constant
 RARE = 0.03  # of the views: fewer are left to chance
@@ -18,9 +19,14 @@ FULL_TURN_GAP = 4  # usual gaps; a wider one, of at least a `WEDGE`, leaves the 
 WEDGE = 20  # degrees; a wider gap is a missing range, and no longer uneven sampling
 
 
+def widest_step(turn: Gaps) -> float:
+    """Degrees between two views from which a range is missing."""
+    return min(max(WEDGE, FULL_TURN_GAP * turn.widths.mean()), HALF_TURN / 2)
+
+
 def covers_full_turn(geometry: Geometry) -> bool:
-    widths = Gaps.of(geometry.angles, 2 * HALF_TURN).widths
-    return bool(widths.max() <= min(max(WEDGE, FULL_TURN_GAP * widths.mean()), HALF_TURN / 2))
+    turn = Gaps.of(geometry.angles, 2 * HALF_TURN)
+    return bool(turn.widths.max() <= widest_step(turn))
 
 
 def cut_sides(sinogram: np.ndarray, noise: float) -> np.ndarray:
@@ -50,7 +56,8 @@ def outer_radius(geometry: Geometry, sinogram: np.ndarray, noise: float) -> floa
     mass, edges = views.sum(1), np.abs(rims(views)).sum(0)
     thick = edges >= quantile(edges, 0.9)
     by_mass = distances[cut].max() + 2 * np.median((quantile(mass, 1 - RARE) - mass[thick]) / edges[thick].clip(1e-30))
-    return float(np.clip(max(as_disc, by_mass), far, FARTHEST * far))
+    farthest = min(FARTHEST * far, WIDEST_SPREAD / (abs(geometry.fan) + 1e-30))
+    return float(max(min(max(as_disc, by_mass), farthest), far))
 
 
 def margin_for(geometry: Geometry, sinogram: np.ndarray, noise: float) -> int:
@@ -60,8 +67,8 @@ def margin_for(geometry: Geometry, sinogram: np.ndarray, noise: float) -> int:
         return 0
     if radius <= edge_distances(geometry).max():  # all in view, and it may still fit into the corners
         radians = np.deg2rad(geometry.angles)
-        shadow = geometry.size / 2 * (np.abs(np.cos(radians)) + np.abs(np.sin(radians))) + 1
-        outside = sinogram[np.abs(np.arange(geometry.width) - geometry.centres[:, None]) > shadow[:, None]]
+        corners = geometry.size / 2 * (np.abs(np.cos(radians)) + np.abs(np.sin(radians))) + 1
+        outside = sinogram[np.abs(np.arange(geometry.width) - geometry.centres[:, None]) > corners[:, None]]
         chance = noise * (outside.size + SIGNIFICANT * np.sqrt(outside.size))
         if np.abs(outside).sum() <= SPILL * np.abs(sinogram).sum() + chance and not cut_sides(sinogram, noise).any():
             return 0
@@ -78,12 +85,12 @@ def default_size(geometry: Geometry, sinogram: np.ndarray) -> int:
     return geometry.width + 2 * math.ceil(beyond) * wider
 
 
-def extended(geometry: Geometry, sinogram: np.ndarray, radius: float) -> tuple[Geometry, np.ndarray]:
-    """The views continued from both edges like the views of a disc of this radius."""
-    distances, tails = edge_distances(geometry), []
-    for side, distance in enumerate(distances):
-        places = distance + 0.5 + np.arange(max(0, math.ceil(radius - distance)))
-        shape = np.sqrt(np.maximum(radius**2 - places**2, 0) / max(radius**2 - (distance - 0.5) ** 2, 1))
-        tails.append(rims(sinogram)[side, :, None] * shape.astype(np.float32))
+def extended(geometry: Geometry, sinograms: np.ndarray, radii: Sequence[float]) -> tuple[Geometry, np.ndarray]:
+    """``(row, view, column)`` continued from both edges like the views of a disc of each row's radius."""
+    distances, squares, tails = edge_distances(geometry), np.square(radii)[:, None, None], []
+    for distance, edge in zip(distances, rims(sinograms), strict=True):
+        places = distance + 0.5 + np.arange(max(0, math.ceil(max(radii) - distance)))
+        shape = np.sqrt(np.maximum(squares - places**2, 0) / np.maximum(squares - (distance - 0.5) ** 2, 1))
+        tails.append(edge[..., None] * shape.astype(np.float32))
     wide = geometry.padded(*(tail.shape[-1] for tail in tails))
-    return wide, np.concatenate([tails[0][..., ::-1], sinogram, tails[1]], -1)
+    return wide, np.concatenate([tails[0][..., ::-1], sinograms, tails[1]], -1)

@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 
 from ..measures.errors import image_scores
-from ..model.geometry import Geometry
+from ..model.geometry import Cone, Geometry
 from ..model.images import square
 from ..runtime.devices import gpu_memory_errors
 from ..runtime.progress import Progress, Update, portion, silent
 from ..runtime.slabs import rows_per_slab
 from ..runtime.threads import core_count, shares, thread_map
+from .cones import ConeSolver
 from .methods.binary import BinarySart, fitted_level, has_few_views, material_level
 from .methods.fbp import Fbp
 from .methods.inr import Inr
@@ -51,18 +52,30 @@ def method_for(name: str, geometry: Geometry, binary: bool) -> type[Method]:
 
 
 def solve(
-    method: Method, projections: Any, binary: bool, progress: Progress, sample: np.ndarray | None = None
+    method: Method,
+    projections: Any,
+    binary: bool,
+    progress: Progress,
+    sample: np.ndarray | None = None,
+    cone: Cone | None = None,
+    bands: np.ndarray | None = None,
 ) -> Reconstruction:
     """From ``(view, column)`` or ``(view, row, column)``; a dask stack gives a dask volume.
 
     sample: for a stack, the ``(view, column)`` row in which the material's value is to be found.
+    cone: comes with a ``sample``, and the stack's ``(band, view, column)`` means.
     """
     stack = projections if projections.ndim == 3 else projections[:, None]
     sample = projections if sample is None else sample
     if method.level is None and method.needs_level:
         method = replace(method, level=_level(method, sample, portion(progress, 0, 0.4 / stack.shape[1])))
         progress = portion(progress, 0.4 / stack.shape[1], 1)
-    image = _slab(stack, method, progress) if isinstance(stack, np.ndarray) else _lazy(stack, method)
+    if cone is None:
+        image = _slab(stack, method, progress) if isinstance(stack, np.ndarray) else _lazy(stack, method)
+    else:
+        assert bands is not None
+        solver = ConeSolver.of(method, cone, sample, bands)
+        image = solver(stack, range(cone.slices), progress) if isinstance(stack, np.ndarray) else solver.lazily(stack)
     level = method.level
     if binary and level is None:
         level = material_level(image if projections.ndim == 2 else solve_slices(method, sample[None], silent))

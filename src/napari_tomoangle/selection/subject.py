@@ -8,12 +8,13 @@ from pathlib import Path
 import numpy as np
 from scipy import fft
 
+from ..alignment.rebinning import FINE, as_parallel
 from ..measures.errors import rme
 from ..measures.noise import quiet_noise
 from ..measures.statistics import some_views
 from ..measures.support import reach
 from ..model.circle import HALF_TURN, Gaps
-from ..model.geometry import Geometry, diagonal
+from ..model.geometry import Geometry
 from ..model.resampling import resample, resized
 from ..projectors import projector
 from ..reconstruction.methods.fbp import ramp_filter
@@ -93,7 +94,7 @@ class Subject:
         geometry, sinogram = self.geometry, self.sinogram
         if len(blueprint) > WORKING_SIZE:
             blueprint = resized(blueprint, WORKING_SIZE) > 0.5
-            geometry = Geometry.steady(geometry.angles, WORKING_SIZE, diagonal(WORKING_SIZE, WORKING_SIZE))
+            geometry = Geometry.around(geometry.angles, WORKING_SIZE, geometry.fan * geometry.size / WORKING_SIZE)
             sinogram = projector(geometry)(blueprint)
         return Trial(projector(geometry), sinogram, blueprint, self.geometry.size / geometry.size)
 
@@ -103,7 +104,7 @@ class Subject:
         if size > WORKING_SIZE:
             size, pitch = WORKING_SIZE, max(1.0, min(size, self.diameter + 4) / WORKING_SIZE)
             sinogram = resample(sinogram, size, geometry.centres, pitch * size) / np.float32(pitch)
-            geometry = Geometry.steady(geometry.angles, size, size)
+            geometry = replace(Geometry.steady(geometry.angles, size, size), fan=geometry.fan * pitch)
         # Of the same parity as the square that the detector holds at every angle: the grid of a projected blueprint.
         inner = int(size / math.sqrt(2))
         geometry = replace(geometry, size=size - (size - inner) % 2)
@@ -138,14 +139,15 @@ class Subject:
         order, places = gaps.order, np.concatenate([gaps.places + shift for shift in (-HALF_TURN, 0, HALF_TURN)])
         after = np.searchsorted(places, DIRECTIONS, side="right")
         share = ((DIRECTIONS - places[after - 1]) / (places[after] - places[after - 1]))[:, None].astype(np.float32)
+        sinogram = as_parallel(self.sinogram[self.usable][None], self.geometry.of_views(self.usable), FINE)[0]
         span = np.clip(width, 1.1 * self.diameter, 1.9 * self.diameter)
 
         def views(ranks: np.ndarray) -> np.ndarray:
             turns, chosen = np.divmod(ranks, len(order))
-            indices = self.usable[order[chosen]]
-            centres = self.geometry.centres[indices]
+            indices = order[chosen]
+            centres = self.geometry.centres[self.usable[indices]]
             same = span == width == columns and (centres == (width - 1) / 2).all()
-            rows = self.sinogram[indices] if same else resample(self.sinogram[indices], columns, centres, span)
+            rows = sinogram[indices] if same else resample(sinogram[indices], columns, centres, span)
             mirrored = (angles[order[chosen]] >= 180) != (turns != 1)
             return np.where(mirrored[:, None], rows[:, ::-1], rows)
 

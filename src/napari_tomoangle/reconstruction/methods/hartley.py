@@ -6,11 +6,14 @@ noise as well, so its image is also held to positivity and to small total variat
 """
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from ...model.geometry import Geometry
+from ...projectors import differentiable
 from ...runtime.devices import seeded
 from ...runtime.progress import Progress, Update
 from ..pooling import Pool
@@ -81,6 +84,21 @@ class Slicer:
         return (picked.view_as(self.weights) * self.weights).sum(0)
 
 
+Views = tuple[Callable[[Tensor], Tensor], np.ndarray, int]  # of an image; as measured; and their power over the rays'
+
+
+def _slices(geometry: Geometry, sinogram: np.ndarray, device: torch.device) -> Views:
+    length = max(geometry.width, math.ceil(1.2 * geometry.size))
+    frequencies = np.fft.fftfreq(length)
+    spectra = np.fft.fft(sinogram, length) * np.exp(2j * np.pi * frequencies * geometry.centres[:, None])
+    return Slicer(geometry.angles, frequencies, geometry.size, device), spectra.real - spectra.imag, length
+
+
+def _rays(geometry: Geometry, sinogram: np.ndarray, device: torch.device) -> Views:
+    """A fan's view is no slice of the transform, so it is projected from the image."""
+    return differentiable(geometry, device), sinogram, 1
+
+
 def fit_field(
     pool: Pool,
     sinogram: np.ndarray,
@@ -93,15 +111,10 @@ def fit_field(
     """``(size, size)`` from ``(view, column)``."""
     geometry, size, steps = pool.geometry, pool.geometry.size, steps or STEPS
     scale = signal.rms / min(size, geometry.width)
-    length = max(geometry.width, math.ceil(1.2 * size))
-    frequencies = np.fft.fftfreq(length)
-    spectra = np.fft.fft(pool.means(sinogram[None])[0], length) * np.exp(
-        2j * np.pi * frequencies * geometry.centres[:, None]
-    )
+    slicer, means, length = (_rays if geometry.fan else _slices)(geometry, pool.means(sinogram[None])[0], device)
     # |shares' · slices − views|² needs the views only through these sums per bin.
-    sums = torch.tensor((spectra.real - spectra.imag) * pool.mass[:, None] / scale, dtype=torch.float32, device=device)
+    sums = torch.tensor(means * pool.mass[:, None] / scale, dtype=torch.float32, device=device)
     gram = torch.tensor((pool.shares @ pool.shares.T).toarray(), device=device)
-    slicer = Slicer(geometry.angles, frequencies, size, device)
     smoothing = 1.7 * signal.smoothing(pool.source) * size / scale
 
     with seeded(seed):

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 class Inr(Method):
     """``sweeps`` counts the optimiser's steps. Like every network, it takes a GPU if there is one."""
 
+    takes_cones = False
+
     @cached_property
     def torch_device(self) -> "torch.device":
         return choose_device(self.device)

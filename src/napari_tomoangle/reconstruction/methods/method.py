@@ -32,11 +32,12 @@ class Method(ABC):
     seed: int = 0
 
     needs_level: ClassVar[bool] = False
+    takes_cones: ClassVar[bool] = True
     iterative: ClassVar[bool] = True  # then it needs a bound, and an image that holds the whole object
 
     @abstractmethod
     def __call__(self, sinograms: np.ndarray, signal: Signal, progress: Progress) -> np.ndarray:
-        """``(slice, size, size)`` from ``(slice, view, column)``."""
+        """``(slice, size, size)`` from ``(row, view, column)``."""
 
     @cached_property
     def torch_device(self) -> "torch.device | None":

@@ -27,7 +27,7 @@ def plain_sart(
     operator: Projector, data: Any, views: np.ndarray, sweeps: int = SWEEPS, progress: Progress = silent
 ) -> np.ndarray:
     """Images in [0, 1] from sweeps over ``views`` by ascending angle; ``data`` is as from ``operator.put``."""
-    images = operator.put(np.zeros((*data.shape[:-2], *operator.image_shape), np.float32))
+    images = operator.put(np.zeros(operator.geometry.volume_shape(data.shape), np.float32))
     order = np.tile(views[np.argsort(folded(operator.geometry.angles[views]), kind="stable")], sweeps)
     for done in range(0, len(order), VIEWS_PER_UPDATE):
         progress(Update("SART", done / len(order)))

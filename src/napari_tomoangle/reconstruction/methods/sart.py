@@ -35,7 +35,7 @@ class Sart(Method):
         signal = replace(signal, noise=signal.noise / math.sqrt(pool.usual_mass))
         weights = np.minimum(pool.mass / pool.usual_mass, 1)
         data = operator.put(pool.means(sinograms))
-        images = operator.put(np.zeros((len(sinograms), *operator.image_shape), np.float32))
+        images = operator.put(np.zeros(geometry.volume_shape(sinograms.shape), np.float32))
         variation, smoothing = TotalVariation(images), signal.smoothing(geometry)
         order = np.tile(operator.scattered_order, self.sweeps or default_sweeps(geometry, signal))
         # Like a running mean's, the step shrinks once the updates carry more noise than news.
