@@ -31,6 +31,9 @@ contributions:
     - id: napari-tomoangle.sample_stack
       title: Rolling sample
       python_name: napari_tomoangle.widgets.samples:rolling_stack
+    - id: napari-tomoangle.sample_cone
+      title: Cone-beam scan
+      python_name: napari_tomoangle.widgets.samples:cone_scan
     - id: napari-tomoangle.sample_part
       title: Binary part
       python_name: napari_tomoangle.widgets.samples:binary_part
@@ -62,6 +65,9 @@ contributions:
     - command: napari-tomoangle.sample_stack
       key: rolling-sample
       display_name: Rolling sample (stack)
+    - command: napari-tomoangle.sample_cone
+      key: cone-beam-scan
+      display_name: Cone-beam scan (slipping stage)
     - command: napari-tomoangle.sample_part
       key: binary-part
       display_name: Binary part (blueprint)

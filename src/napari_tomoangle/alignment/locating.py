@@ -53,9 +53,7 @@ class Located:
 
 def level_row(projections: Any, cone: Cone | None) -> np.ndarray:
     """``(view, column)`` the row that is most nearly a fan."""
-    return (
-        projections if cone is None else np.asarray(projections[:, round(np.clip(cone.source_row, 0, cone.rows - 1))])
-    )
+    return projections if cone is None else np.asarray(projections[:, cone.level_row])
 
 
 def located(scan: Scan, centre: float | None, progress: Progress = silent, either_sense: bool = False) -> Located:

@@ -79,8 +79,8 @@ def try_fan(estimate: Estimate, progress: Progress) -> Estimate:
     progress(Update("Trying a fan beam", 0))
     motion, signs = estimate.placed.motion, Signs.of(estimate)
     if not alignment.fan and not signs.noisy and (signs.misfit > SUSPECT_MISFIT or signs.ambiguity > SUSPECT_AMBIGUITY):
-        rival = _searched(estimate, None, [np.deg2rad(motion.angles[estimate.problem.searched])], progress)[0]
-        rival = replace(_placed(estimate, rival), lifts=motion.lifts, tilt=motion.tilt).of_views(views)
+        fan = _searched(estimate, None, [np.deg2rad(motion.angles[estimate.problem.searched])], progress)[0]
+        rival = replace(_placed(estimate, fan), lifts=motion.lifts, tilt=motion.tilt).of_views(views)
         own, other = (
             alignment.glance(one, leeway_for(estimate, alignment, one), FAN_SIZE)
             for one in (motion.of_views(views), rival)

@@ -26,6 +26,7 @@ def read_scan(
     beam: ConeBeam | None = None,
     angle_unit: str | None = None,
     stored_angles: bool = True,
+    stored_beam: bool = True,
     dataset: str | None = None,
     lazy: bool | None = None,
     transpose: bool | None = None,
@@ -37,15 +38,15 @@ def read_scan(
 
     angles: degrees, an `AngleFit` or an angle file. By default those in the file, or in an angle file of the
         same name beside it; ``stored_angles=False`` ignores both.
-    beam: by default the file's, if it states its distances; else parallel.
+    beam: by default the file's, if it states its distances; else, or with ``stored_beam=False``, parallel.
     angle_unit, transpose, log, background, stripes: as for `prepare_scan`.
-    dataset: which array to take from an HDF5, NPZ or Zarr file that holds several.
+    dataset: which array to take from an HDF5, NPZ, MAT or Zarr file that holds several.
     lazy: keep a stack on disk, as a dask array. By default, stacks of more than 1 GiB.
     """
     path = Path(path).expanduser()
     raw = read_raw(path, dataset, lazy)
     notes = list(raw.notes)
-    if beam is None and (beam := raw.beam) is not None and not raw.prepared:
+    if beam is None and stored_beam and (beam := raw.beam) is not None and not raw.prepared:
         notes.append(f"{path.name} states {beam}.")
     if angles is None and stored_angles:
         angles = own_angles(raw, path, angle_unit, notes)

@@ -9,9 +9,10 @@ from typer import Option
 import napari_tomoangle as ta
 
 from ..io.atomic import check_output, check_table_output
+from ..model.beam import ConeBeam
 from ..runtime.checks import check_choice, check_range
 from .bar import progress_bar
-from .options import AngleFile, AngleUnit, Centre, Device, Reading, ScanPath, Seed, WeightsFile, reads_scan
+from .options import AngleFile, AngleUnit, Centre, Device, Reading, ScanPath, Seed, WeightsFile, reads_scan, takes_beam
 
 if TYPE_CHECKING:
     from ..model.fit import AngleFit
@@ -49,12 +50,7 @@ def angles(
         from ..io.scans import inputs_of
 
         check_table_output(check_output(output, *inputs_of(scan), weights))
-    data = _read(
-        scan,
-        None,
-        stored_angles=False,
-        **reading,
-    )
+    data = _read(scan, None, stored_angles=False, **reading)
     with progress_bar() as progress:
         fit = ta.infer_angles(
             data,
@@ -67,7 +63,8 @@ def angles(
             seed=seed,
             progress=progress,
         )
-    _report(fit, data, output, "Projections fix the angles only up to one rotation and one mirror of the object.")
+    free = "one rotation" if data.beam else "one rotation and one mirror"
+    _report(fit, data, output, f"Projections fix the angles only up to {free} of the object.")
 
 
 @reads_scan
@@ -201,6 +198,7 @@ def select(
             centre,
             blueprint,
             angles is not None,
+            reading["beam"],
         )
         comparison = subject.compare(count, weights, device, progress)
     _say(notes)
@@ -215,7 +213,9 @@ def select(
         print(f"Wrote {output}")
 
 
+@takes_beam
 def simulate(
+    beam: ConeBeam | None,
     output: Annotated[
         Path, Option("--output", "-o", help=".npz holds the angles too; .tif and .npy get NAME_angles.csv.")
     ],
@@ -243,7 +243,7 @@ def simulate(
     if not together and beside.exists() and not output.exists():
         raise ValueError(f"The angles would overwrite {beside}, which belongs to another scan; choose another name.")
     source = ta.make_shape(shape, seed, size) if image is None else read_image(image)
-    scan = ta.simulate(source, views, span, snr, shuffled=shuffled, seed=seed)
+    scan = ta.simulate(source, views, span, snr, shuffled=shuffled, beam=beam, seed=seed)
     assert scan.angles is not None
     if together:
         ta.write_scan(output, scan)
@@ -253,3 +253,5 @@ def simulate(
     if truth is not None:
         ta.write_image(truth, source)
     print(f"Wrote {output}: {scan.views} views of {scan.width} columns.")
+    if beam is not None and not together:
+        print("Only .npz keeps the beam: give its distances again when you read this file.")

@@ -29,6 +29,11 @@ class Cone:
         """With a slice for each row."""
         return cls(rows, rows, source_row, source_row, height)
 
+    @property
+    def level_row(self) -> int:
+        """The row that is most nearly a fan."""
+        return round(min(max(self.source_row, 0), self.rows - 1))
+
     def binned(self, count: int) -> "Cone":
         """For so many even bands of the rows."""
         factor = self.rows / count

@@ -28,6 +28,8 @@ class Aligned:
 
     @classmethod
     def of(cls, source: Snapshot, options: dict[str, Any], centre: float | None, progress: Progress) -> "Aligned":
+        from ..alignment.locating import REVERSED, level_row
+        from ..alignment.straightening import upright
         from ..measures.rows import liveliest
 
         scan = source.scan(options)
@@ -36,11 +38,14 @@ class Aligned:
                 f"{source.name!r} has no angles to start from. Put an angle file beside it, or infer them."
             )
         fit = ta.align(scan, centre=centre, progress=portion(progress, 0, 0.9))
-        row, sinogram = liveliest(scan.projections) if scan.projections.ndim == 3 else (None, scan.projections)
-        before = Slice.of(
-            Scan(sinogram, scan.angles, prepared=True), portion(progress, 0.9, 1), centre=centre, align=False
-        )
-        return cls(source, scan.with_fit(fit).noting(*fit.notes[len(scan.history) :]), fit, scan.angles, before, row)
+        row, sinogram, log = None, scan.projections, -scan.angles if REVERSED in fit.notes else scan.angles
+        if scan.cone is not None:
+            row, sinogram = scan.cone.level_row, level_row(sinogram, scan.cone)
+        elif sinogram.ndim == 3:
+            row, sinogram = liveliest(upright(sinogram, fit.tilt)[0])
+        logged = Scan(sinogram, scan.angles, prepared=True, beam=scan.beam)
+        before = Slice.of(logged, portion(progress, 0.9, 1), centre=centre, align=False)
+        return cls(source, scan.with_fit(fit).noting(*fit.notes[len(scan.history) :]), fit, log, before, row)
 
     def show_as_logged(self, viewer: ViewerModel, metadata: dict[str, Any]) -> None:
         source, which = self.source, "slice" if self.row is None else f"slice {self.row}"

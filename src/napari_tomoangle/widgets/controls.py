@@ -190,27 +190,6 @@ class CentreBox(Container):
             self.auto.value = False
 
 
-class InputOptions:
-    """Overrides of what is detected about raw data."""
-
-    def __init__(self) -> None:
-        self.steps = {
-            "transpose": detected("Transposed", "Whether the data is in (column, view) order"),
-            "log": detected("Counts", "Whether the data is counts or transmission, so that −log is taken"),
-            "background": detected("Background", "Whether to subtract a constant background"),
-            "stripes": detected("Stripes", "Whether to remove detector stripes"),
-        }
-        units = {"as stored": "", "degrees": "degrees", "radians": "radians", "ignore them": "ignore"}
-        self.unit = choice("Stored angles", units, "The unit of angles in or beside the file, where it does not say")
-        self.fields = [*self.steps.values(), self.unit]
-
-    def settings(self) -> dict[str, Any]:
-        settings: dict[str, Any] = {name: decided(box) for name, box in self.steps.items() if decided(box) is not None}
-        if self.unit.value:
-            settings |= {"stored_angles": False} if self.unit.value == "ignore" else {"angle_unit": self.unit.value}
-        return settings
-
-
 def button(text: str, tooltip: str, action: Callable[[], None], enabled: bool = True) -> QPushButton:
     made = QPushButton(text)
     made.setToolTip(tooltip)

@@ -12,8 +12,9 @@ from qtpy.QtWidgets import QFormLayout, QFrame, QHBoxLayout, QScrollArea, QSizeP
 from superqt import QCollapsible
 
 from ..runtime.progress import Progress
-from .controls import InputOptions, Text
+from .controls import Text
 from .files import read_layers
+from .inputs import BeamOptions, InputOptions
 from .jobs import Runner
 from .plots import RED
 from .tags import KEY
@@ -95,6 +96,21 @@ class Dock(QWidget):
         fold.addWidget(self.form(*rows))
         return fold
 
+    def input_section(self) -> QCollapsible:
+        section = self.folded("Input", *self.inputs.fields)
+        self.follow_beam(self.inputs.beam)
+        return section
+
+    def follow_beam(self, beam: BeamOptions) -> None:
+        """Show only the fields that its kind needs."""
+
+        def update() -> None:
+            for field in beam.fields:
+                self.show_row(field, beam.needs(field))
+
+        beam.kind.changed.connect(update)
+        update()
+
     def arrange(self, *parts: QWidget | list[QWidget]) -> None:
         """Top to bottom; a list goes side by side."""
         for part in parts:
@@ -151,7 +167,8 @@ class Dock(QWidget):
 
     def dropEvent(self, event: Any) -> None:
         event.acceptProposedAction()
-        self.open_files([Path(url.toLocalFile()) for url in event.mimeData().urls() if url.isLocalFile()])
+        paths = [Path(url.toLocalFile()) for url in event.mimeData().urls() if url.isLocalFile()]
+        guarded(lambda dock: dock.open_files(paths))(self)
 
     def event(self, event: Any) -> bool:
         # Closing a dock sends no close event: napari only takes the widget out of it.

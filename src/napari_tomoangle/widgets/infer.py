@@ -81,6 +81,9 @@ class InferWidget(Dock):
         self.save_button = controls.button(
             "Save angles…", "Write the angles, the axis and the verdict to a CSV file", self.save, False
         )
+        self.fan_button = controls.button(
+            "Use this source", "Set the beam under Input to the distance that fits best, and run again", self.use_source
+        )
         self.verdict = controls.Text("Whether the angles can be trusted")
         self.figures = controls.Text(
             "The angles are fixed only up to one rotation and one mirror, which errors do not count"
@@ -95,6 +98,7 @@ class InferWidget(Dock):
             [self.run_button, self.align_button],
             self.runner,
             self.verdict,
+            self.fan_button,
             self.plot,
             self.legend,
             self.distribution,
@@ -105,7 +109,7 @@ class InferWidget(Dock):
             self.folded(
                 "Expert settings", self.centre, self.ordered, ("Weights", self.weights), self.device, self.seed
             ),
-            self.folded("Input", *self.inputs.fields),
+            self.input_section(),
         )
         self.distribution.hide()
         self.source.currentIndexChanged.connect(self._forget_other_scans)
@@ -149,6 +153,11 @@ class InferWidget(Dock):
 
         self._watch()
         self.start(lambda progress: Aligned.of(source, options, centre, progress), self._aligned)
+
+    def use_source(self) -> None:
+        assert self.result is not None
+        self.inputs.beam.show_distance(round(self.result.fit.verdict.source or 0))
+        (self.align if isinstance(self.result, Aligned) else self.run)()
 
     def _watch(self) -> None:
         self._forget()
@@ -223,14 +232,12 @@ class InferWidget(Dock):
             self.plot.show_angles(self.plot.first, fit.pae_angles, truth)
         self.plot.show_angles(self.plot.points, np.where(fit.inliers, fit.angles, np.nan), truth, fit.uncertainty)
         names = [*(f"&lt;{step:g}°" for step in UNCERTAINTY_STEPS), "more"]
-        self.legend.setText(
-            f"Uncertainty {key(*zip(UNCERTAINTY_COLOURS, names, strict=True))} &nbsp;{key((INK, 'network&nbsp;alone'))}"
-        )
+        first = key((INK, "network&nbsp;alone")) * (fit.pae_angles is not None)
+        self.legend.setText(f"Uncertainty {key(*zip(UNCERTAINTY_COLOURS, names, strict=True))} &nbsp;{first}")
         error = "" if truth is None else f"Error: {ta.angle_error(fit.angles[fit.inliers], truth[fit.inliers])}.\n"
-        self.figures.say(
-            f"{error}Axis at column {fit.centre:.2f}. Network: {self.weights.currentText()}, on {result.device}.\n"
-            "Rotation and mirror are arbitrary."
-        )
+        network = f" Network: {self.weights.currentText()}, on {result.device}." * (fit.pae_angles is not None)
+        free = "The rotation is" if result.scan.beam else "Rotation and mirror are"
+        self.figures.say(f"{error}Axis at column {fit.centre:.2f}.{network}\n{free} arbitrary.")
         source = result.source
         metadata = tagged(result.ordered, None if truth is None else truth[result.order]) | {
             INFERENCE: (source.identity, fit)
@@ -283,6 +290,8 @@ class InferWidget(Dock):
         self.show_row(self.reference, self.method.value == "pae")
         self.run_button.setEnabled(idle)
         self.align_button.setEnabled(idle)
+        self.fan_button.setVisible(self.result is not None and self.result.fit.verdict.source is not None)
+        self.fan_button.setEnabled(idle)
         self.save_button.setEnabled(self.result is not None)
         self.slice_button.setEnabled(idle and self.result is not None)
         self.slice_button.setText(

@@ -1,6 +1,6 @@
 """Layers in and out: snapshots for workers to read, and results placed beside their inputs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -67,9 +67,11 @@ class Snapshot:
                 return ta.read_scan(path, angles, **options)
         options = dict(options)
         stored = options.pop("stored_angles", True) and angles is None
+        own_beam = options.pop("stored_beam", True)
         if self.tag is not None:
-            scan = self.tag.scan(self.data) if stored else Scan(self.data, history=self.tag.history, prepared=True)
-            return ta.prepare_scan(scan, angles, **options)
+            scan = self.tag.scan(self.data)
+            scan = scan if stored else replace(scan, angles=None, fit=None)
+            return ta.prepare_scan(scan if own_beam else replace(scan, beam=None), angles, **options)
         notes: list[object] = []
         if stored and path is not None:
             angles = angles_beside(path, self.data.shape, options.get("angle_unit"), notes)

@@ -100,7 +100,7 @@ class ReconstructWidget(Dock):
             self.figures,
             self.message,
             self.folded("Expert settings", self.pixels, self.sweeps, self.align, self.unharden, self.device, self.seed),
-            self.folded("Input", *self.inputs.fields),
+            self.input_section(),
         )
         for signal in (self.origin.changed, self.binary.changed, self.runner.busy_changed):
             signal.connect(self._update_controls)
@@ -135,7 +135,7 @@ class ReconstructWidget(Dock):
 
             scan = with_angles(scan, scan.angles is not None, progress=progress, **settings)
             found = checked(scan, settings["centre"], align, progress)
-            return scan if found.scan.fit is scan.fit else found.scan.noting(*found.notes)
+            return scan if found.scan.fit is scan.fit and not found.reversed else found.scan.noting(*found.notes)
 
         def loaded(scan: Scan) -> None:
             doubt = " (doubtful)" if scan.fit and not scan.fit.reliable else ""
@@ -226,8 +226,7 @@ class ReconstructWidget(Dock):
 
 def _in_true_frame(scan: Scan, true_angles: np.ndarray | None) -> Scan:
     """Inferred angles leave the slice turned at random, and a comparison with the truth must not count that."""
-
     if scan.fit is None or true_angles is None:
         return scan
     sign, offset = frame_change(scan.fit.angles[scan.fit.inliers], true_angles[scan.fit.inliers])
-    return scan.turned(offset, sign < 0)
+    return scan if sign < 0 and scan.beam else scan.turned(offset, sign < 0)

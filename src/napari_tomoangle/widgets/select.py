@@ -77,7 +77,7 @@ class SelectWidget(Dock):
             self.message,
             self.save_button,
             self.folded("Expert settings", self.centre, ("Weights", self.weights), self.device),
-            self.folded("Input", *self.inputs.fields),
+            self.input_section(),
         )
         self.runner.busy_changed.connect(self.run_button.setDisabled)
         self.source.currentIndexChanged.connect(self._guess_kind)
@@ -94,13 +94,16 @@ class SelectWidget(Dock):
             scan = None if blueprint else source.scan(options)
             from ..api.selection import subject_of
 
-            subject, notes = subject_of(scan or source.image(), count, centre=centre, blueprint=blueprint)
+            beam = options.get("beam")
+            subject, notes = subject_of(scan or source.image(), count, centre=centre, blueprint=blueprint, beam=beam)
             comparison = subject.compare(count, weights, device, progress)
             choice = comparison.choices[method]
             if scan is None:
                 from ..model.images import as_mask
 
-                scan = Scan(ta.project(as_mask(source.image()), choice.view_angles), prepared=True)
+                scan = Scan(
+                    ta.project(as_mask(source.image()), choice.view_angles, beam=beam), prepared=True, beam=beam
+                )
             return Selection(
                 source, blueprint, replace(scan.noting(*notes), angles=choice.view_angles), comparison, choice
             )

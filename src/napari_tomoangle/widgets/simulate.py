@@ -18,6 +18,7 @@ from ..runtime.progress import Progress
 from ..simulation import SHAPES, add_noise
 from . import controls
 from .dock import Dock, guarded
+from .inputs import BeamOptions
 from .layers import SIMULATED, Snapshot, add_result, present
 from .plots import BLUE, GREEN, INK, ORANGE, Plot, key
 from .tags import squarish, tagged
@@ -59,7 +60,7 @@ class SimulateWidget(Dock):
             label="Range (°)", min=1, max=3600, value=360, tooltip="The angles lie between 0 and this"
         )
         self.shuffled = CheckBox(text="random angles", value=True, tooltip="Untick for even steps in order")
-        self.seed = controls.seed_box()
+        self.seed, self.beam = controls.seed_box(), BeamOptions(stored=False)
         self.snr = _slider(0, NO_NOISE, 20, f"Signal-to-noise ratio; at {NO_NOISE} no noise is added")
         self.mask_ratio = _slider(0, 100, 75, "How much of the target view is hidden from the MPM model")
         self.target = SpinBox(
@@ -75,7 +76,7 @@ class SimulateWidget(Dock):
         )
         legend.setWordWrap(True)
         self.arrange(
-            self.form(("Object", self.source), self.views, self.span, self.shuffled, self.seed),
+            self.form(("Object", self.source), self.views, self.span, self.shuffled, *self.beam.fields, self.seed),
             self.run_button,
             self.runner,
             self.form(("SNR (dB)", self.snr), ("Mask ratio (%)", self.mask_ratio), self.target),
@@ -84,6 +85,7 @@ class SimulateWidget(Dock):
             self.message,
             self.folded("Expert settings", ("MPM weights", self.weights)),
         )
+        self.follow_beam(self.beam)
         self.runner.busy_changed.connect(self.run_button.setDisabled)
         self.snr.valueChanged.connect(self._redraw_noise)
         for signal in (self.mask_ratio.valueChanged, self.target.changed, self.weights.activated):
@@ -97,6 +99,7 @@ class SimulateWidget(Dock):
             "views": self.views.value,
             "span": self.span.value,
             "shuffled": self.shuffled.value,
+            "beam": self.beam.setting(),
             "seed": seed,
         }
 

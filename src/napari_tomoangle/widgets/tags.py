@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ..model.beam import ConeBeam
 from ..model.fit import AngleFit
 from ..model.scan import Scan
 
@@ -14,7 +15,7 @@ KEY = "tomoangle"
 
 @dataclass(frozen=True, eq=False)
 class Tag:
-    """The layer holds prepared line integrals, with these angles, fit and history.
+    """The layer holds prepared line integrals, with these angles, fit, history and beam.
 
     true_angles: where they are known beside inferred ones. path: the file that it was read from.
     """
@@ -24,9 +25,10 @@ class Tag:
     history: tuple[object, ...] = ()
     true_angles: np.ndarray | None = None
     path: Path | None = None
+    beam: ConeBeam | None = None
 
     def scan(self, data: Any) -> Scan:
-        return Scan(data, self.angles, self.history, self.fit, prepared=True)
+        return Scan(data, self.angles, self.history, self.fit, prepared=True, beam=self.beam)
 
 
 def tagged(scan: Scan, true_angles: np.ndarray | None = None, path: Path | None = None) -> dict[str, Any]:
@@ -34,7 +36,7 @@ def tagged(scan: Scan, true_angles: np.ndarray | None = None, path: Path | None 
     from .saving import keep_angles_in_npz
 
     keep_angles_in_npz()
-    return {KEY: Tag(scan.angles, scan.fit, scan.history, true_angles, path)}
+    return {KEY: Tag(scan.angles, scan.fit, scan.history, true_angles, path, scan.beam)}
 
 
 def squarish(scan: Scan) -> tuple[float, ...]:
