@@ -173,7 +173,7 @@ def beside_astra():
     import astra
 
     rows = []
-    for size, count in ((128, 180), (256, 360), (512, 360)):
+    for size, count in ((128, 180), (256, 360), (512, 720)):
         degrees, source = np.arange(count) * 360 / count, source_for(size, 14)
         truth, beam = (
             phantoms.picture(phantoms.ellipses_of("part", generator(64), size / 2), size),
@@ -187,8 +187,12 @@ def beside_astra():
         views = astra.create_sino(truth, operator)[1]
         scan = ta.Scan(views, degrees, prepared=True, beam=beam)
 
-        def theirs(operator=operator, views=views, count=count):
-            return astra.create_reconstruction("SART", operator, views, 2 * count, use_minc="yes", minc=0)[1]
+        def theirs(operator=operator, views=views, count=count, grid=grid, rays=rays):
+            image, data = astra.data2d.create("-vol", grid, 0), astra.data2d.create("-sino", rays, views)
+            config = {"ProjectorId": operator, "ReconstructionDataId": image, "ProjectionDataId": data}
+            options = {"ProjectionOrder": "random", "MinConstraint": 0.0}
+            astra.algorithm.run(astra.algorithm.create(config | {"type": "SART", "option": options}), 2 * count)
+            return astra.data2d.get(image)
 
         def ours(scan=scan):
             return ta.reconstruct(scan, sweeps=2)

@@ -14,7 +14,7 @@ from ..preparation.hardening import Hardening, hardening_in
 from ..reconstruction.support import default_size
 from ..runtime.progress import Progress, silent
 from .axis import PRECISE, estimate_centre
-from .rebinning import as_parallel, turns_backwards
+from .rebinning import as_parallel, in_either_sense
 from .straightening import straightened
 
 AXIS_ROUNDS = 3
@@ -26,7 +26,7 @@ class Located:
     """scan: with its lifts and lean undone. geometry: of all views, for a slice of the default size.
 
     usable: the views that show the object. bands: ``(band, view, column)`` of all views. notes: what was assumed.
-    reversed: the sense of turning was, in the scan's angles too.
+    reversed: the sense of turning was, in the scan's angles too. parallel: the `parallel_bands`, if they are at hand.
     """
 
     scan: Scan
@@ -35,18 +35,20 @@ class Located:
     bands: np.ndarray
     notes: tuple[str, ...]
     reversed: bool = False
+    parallel: np.ndarray | None = None
 
     @cached_property
     def parallel_bands(self) -> np.ndarray:
         """The usable views' bands as parallel beams would give them."""
-        return as_parallel(
-            self.bands[:, self.usable], _of_bands(self.scan, self.geometry, self.bands).of_views(self.usable)
-        )
+        geometry = _of_bands(self.scan, self.geometry, self.bands).of_views(self.usable)
+        return as_parallel(self.bands[:, self.usable], geometry) if self.parallel is None else self.parallel
 
     @cached_property
     def hardening(self) -> Hardening | None:
         if self.scan.beam is None:
             return hardening_in(self.scan.projections, self.bands)
+        if self.scan.cone is None:
+            return hardening_in(self.parallel_bands[0])
         row = level_row(self.scan.projections, self.scan.cone)[self.usable]
         return hardening_in(as_parallel(row[None], self.geometry.of_views(self.usable))[0])
 
@@ -77,24 +79,22 @@ def located(scan: Scan, centre: float | None, progress: Progress = silent, eithe
     shown = sinograms if len(usable) == scan.views else sinograms[:, usable]
     if not len(usable) or not np.ptp(shown, axis=2).any():
         raise ValueError("No view shows an object: each is constant, or marked as an outlier.")
-    sought, backwards = centre is None and scan.fit is None, False
+    sought, backwards, parallel = centre is None and scan.fit is None, False, None
     if centre is None:
         centre = estimate_centre(shown, scan.angles[usable], progress) if scan.fit is None else scan.fit.centre
     if scan.beam is not None and (sought or either_sense):
-        guess = _of_bands(scan, scan.geometry((scan.width - 1) / 2 if centre is None else centre, 1), shown).of_views(
-            usable
-        )
-        if backwards := either_sense and turns_backwards(shown, guess):
-            scan, guess = (
-                replace(scan, angles=-scan.angles, fit=None),
-                replace(guess, poses=Poses.steady(-guess.angles)),
-            )
+        guess = scan.geometry((scan.width - 1) / 2 if centre is None else centre, 1)
+        guess = _of_bands(scan, guess, shown).of_views(usable)
+        parallel, backwards = in_either_sense(shown, guess) if either_sense else (as_parallel(shown, guess), False)
+        if backwards:
+            scan = replace(scan, angles=-scan.angles, fit=None)
+            guess = replace(guess, poses=Poses.steady(-guess.angles))
             notes.append(REVERSED)
         for _ in range(AXIS_ROUNDS * sought):  # the axis of a fan is that of its views made parallel
-            centre = estimate_centre(as_parallel(shown, guess), guess.angles, progress)
+            centre = estimate_centre(parallel, guess.angles, progress)
             if centre is None or abs(centre - guess.centre) < PRECISE:
                 break
-            guess = replace(guess, centre=centre)
+            parallel = as_parallel(shown, guess := replace(guess, centre=centre))
     if centre is None:
         centre = (scan.width - 1) / 2
         notes.append(
@@ -103,7 +103,7 @@ def located(scan: Scan, centre: float | None, progress: Progress = silent, eithe
         )
     geometry = scan.geometry(centre, scan.width)
     size = max(default_size(geometry.of_views(usable), sinogram) for sinogram in shown)
-    return Located(scan, replace(geometry, size=size), usable, sinograms, tuple(notes), backwards)
+    return Located(scan, replace(geometry, size=size), usable, sinograms, tuple(notes), backwards, parallel)
 
 
 def _of_bands(scan: Scan, geometry: Geometry, bands: np.ndarray) -> Geometry:

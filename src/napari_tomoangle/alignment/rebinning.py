@@ -68,9 +68,8 @@ def as_parallel(sinograms: np.ndarray, geometry: Geometry, size: int = QUICK) ->
     return sinograms + Rough.of(sinograms, geometry, size).change(0.0) if geometry.fan else sinograms
 
 
-def turns_backwards(sinograms: np.ndarray, geometry: Geometry) -> bool:
-    """Whether a fan explains the views clearly better with the sign of its angles reversed."""
-    own, other = thread_map(
-        lambda fan: Rough.of(sinograms, replace(geometry, fan=fan)).misfit, (geometry.fan, -geometry.fan)
-    )
-    return other < CLEARLY_BETTER * own
+def in_either_sense(sinograms: np.ndarray, geometry: Geometry) -> tuple[np.ndarray, bool]:
+    """`as_parallel`; and whether a fan explains the views clearly better with the sign of its angles reversed."""
+    own, other = thread_map(lambda fan: Rough.of(sinograms, replace(geometry, fan=fan)), (geometry.fan, -geometry.fan))
+    backwards = other.misfit < CLEARLY_BETTER * own.misfit
+    return sinograms + (other if backwards else own).change(0.0), backwards

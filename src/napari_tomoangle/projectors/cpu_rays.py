@@ -12,6 +12,7 @@ from .protocol import UNBOUNDED
 from .rays import BORDER
 
 INNER = slice(BORDER, -BORDER)
+THREADED = 2 * PIXELS_PER_THREAD
 
 
 class CpuRayProjector(ArrayProjector):
@@ -19,7 +20,7 @@ class CpuRayProjector(ArrayProjector):
         cone, batch = self.geometry.cone, batch_of(images, self.image_shape)
         sinograms = np.empty((len(batch) if cone is None else cone.rows, *self.sinogram_shape), np.float32)
         for slices, rows in self._groups(batch, sinograms):
-            volume, frames = _bordered(slices), np.empty((*self.sinogram_shape, len(rows)), np.float32)
+            volume, frames = self._bordered(slices), np.empty((*self.sinogram_shape, len(rows)), np.float32)
 
             def run(views: slice, volume: np.ndarray = volume, frames: np.ndarray = frames) -> None:
                 ray_kernels.project(volume, self._table[views], frames[views])
@@ -31,9 +32,9 @@ class CpuRayProjector(ArrayProjector):
     def transpose(self, sinograms: np.ndarray) -> np.ndarray:
         images = np.zeros(self.geometry.volume_shape(sinograms.shape), np.float32)
         for slices, rows in self._groups(images, batch_of(sinograms, self.sinogram_shape)):
-            volume = _bordered(slices)
+            volume = self._bordered(slices)
             ray_kernels.transpose(np.ascontiguousarray(np.moveaxis(rows, 0, 2)), self._table, volume)
-            _unborder(volume, slices)
+            self._exchange(slices, False, volume)
         return images
 
     def back_project(self, sinograms: np.ndarray) -> np.ndarray:
@@ -45,7 +46,7 @@ class CpuRayProjector(ArrayProjector):
             for view in range(views):
                 frames[view, INNER] = rows[:, view].T
             self._spread(partial(ray_kernels.back_project, frames, self._table), self.geometry.size, volume, views)
-            _unborder(volume, slices)
+            self._exchange(slices, False, volume)
         return images
 
     def correct(
@@ -57,16 +58,18 @@ class CpuRayProjector(ArrayProjector):
         lower: float = -UNBOUNDED,
         upper: float = UNBOUNDED,
     ) -> None:
-        size, width = self.geometry.size, self.geometry.width
+        size, width, relaxations = self.geometry.size, self.geometry.width, np.full(len(order), relaxation, float)
+        bounds = float(lower), float(upper)
         for slices, rows in self._groups(images, sinograms):
-            volume, frame = _bordered(slices), np.zeros((width + 2 * BORDER, len(rows)), np.float32)
-            for index, share in zip(order.tolist(), np.full(len(order), relaxation, float).tolist(), strict=True):
-                view, measured = self._table[index], np.ascontiguousarray(rows[:, index])
-                self._spread(partial(ray_kernels.residuals, volume, measured, view, share), width, frame, size)
-                self._spread(
-                    partial(ray_kernels.add_view, frame, view, False, float(lower), float(upper)), size, volume
-                )
-            _unborder(volume, slices)
+            volume, frame = self._bordered(slices), np.zeros((width + 2 * BORDER, len(rows)), np.float32)
+            measured, views = np.ascontiguousarray(rows.swapaxes(0, 1)[order]), self._table[order]
+            if volume.size < THREADED:
+                ray_kernels.correct(volume, measured, views, relaxations, *bounds, frame)
+            else:
+                for view in zip(measured, views, relaxations, strict=True):
+                    self._spread(partial(ray_kernels.residuals, volume, *view), width, frame, size)
+                    self._spread(partial(ray_kernels.add_view, frame, view[1], False, *bounds), size, volume)
+            self._exchange(slices, False, volume)
 
     def _groups(self, images: np.ndarray, sinograms: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """The slices and the rows that share rays: all of a cone's, and one of each at a time in a fan."""
@@ -82,25 +85,20 @@ class CpuRayProjector(ArrayProjector):
 
     def _spread(self, run: partial[None], count: int, target: np.ndarray, visits: int = 1) -> None:
         """Call ``run(begin, end, target)`` on parts of ``range(count)``; it makes so many ``visits`` to each entry."""
-        if target.size * visits < 2 * PIXELS_PER_THREAD:
+        if target.size * visits < THREADED:
             run(0, count, target)
         else:
             thread_map(lambda part: run(part.start, part.stop, target), self._parts(count, target.size * visits))
 
+    def _bordered(self, slices: np.ndarray) -> np.ndarray:
+        side = slices.shape[1] + 2 * BORDER
+        return self._exchange(slices, True, np.zeros((side, side, len(slices)), np.float32))
 
-def _bordered(slices: np.ndarray) -> np.ndarray:
-    side = slices.shape[1] + 2 * BORDER
-    volume = np.zeros((side, side, len(slices)), np.float32)
-    for lines in _blocks(slices):
-        volume[INNER, INNER][lines] = np.moveaxis(slices[:, lines], 0, 2)
-    return volume
-
-
-def _unborder(volume: np.ndarray, slices: np.ndarray) -> None:
-    for lines in _blocks(slices):
-        slices[:, lines] = np.moveaxis(volume[INNER, INNER][lines], 2, 0)
-
-
-def _blocks(slices: np.ndarray) -> list[slice]:
-    """Of lines, small enough to be transposed within the cache."""
-    return shares(slices.shape[1], slices.size // 2**16)
+    def _exchange(self, slices: np.ndarray, inwards: bool, volume: np.ndarray) -> np.ndarray:
+        if len(slices) > 1:
+            self._spread(partial(ray_kernels.exchange, slices, inwards), slices.shape[1], volume)
+        elif inwards:
+            volume[INNER, INNER, 0] = slices[0]
+        else:
+            slices[0] = volume[INNER, INNER, 0]
+        return volume

@@ -28,27 +28,9 @@ from .rays import (
     STEEP,
     rays_of,
 )
+from .sampling import ONE, TWO, add_stretched, blended, fetch, new_samples, pairs_of, split
 
 TILE = 8  # image rows that take many views at a time, while they stay in the cache
-
-
-@kernel
-def _split(place: float32, last: float32) -> tuple[uint32, float32]:
-    """The sample before a place, and the weight of the next."""
-    inside = min(max(place, float32(0)), last)
-    whole = int32(inside)
-    return uint32(whole), inside - float32(whole)
-
-
-@kernel
-def _add_stretched(
-    values: np.ndarray, first: float32, step: float32, target: np.ndarray, at: uint64, count: int
-) -> None:
-    """To ``count`` entries of ``target`` from ``at``, the values at even places. The last of ``values`` is spare."""
-    last = float32(len(values) - 2)
-    for k in range(count):
-        whole, weight = _split(first + step * float32(int32(k)), last)
-        target[at + uint64(k)] += values[whole] + weight * (values[whole + uint32(1)] - values[whole])
 
 
 @kernel
@@ -71,26 +53,34 @@ def project_view(volume: np.ndarray, view: np.ndarray, begin: int, end: int, fra
     side, slices, rows = len(volume), volume.shape[2], frame.shape[1]
     rays, voxels, values = rays_of(view, side - 2 * BORDER, len(frame)), volume.reshape(-1), frame.reshape(-1)
     blend, depth, last = np.zeros(slices + 1, np.float32), uint64(slices), float32(side - 2)
+    heights, stretched, pixels = new_samples(rows), pairs_of(blend), pairs_of(voxels)
+    indices, weights, neighbours, words = new_samples(side)
     for column in range(begin, end):
         down, along = _strides(rays[STEEP, column], side)
+        first, count = int32(rays[FIRST, column]), uint64(rays[LAST, column] - rays[FIRST, column])
         start, slope, total = rays[START, column], rays[SLOPE, column], float32(0)
-        lines = range(int(rays[FIRST, column]), int(rays[LAST, column]))
-        if slices == 1:
-            for line in lines:
-                whole, weight = _split(start + slope * float32(int32(line)), last)
-                near = uint64(line) * down + whole * along
-                total += voxels[near] + weight * (voxels[near + along] - voxels[near])
-            values[column * rows : (column + 1) * rows] = total
-        else:
+        for k in range(count):
+            line = int32(first + int32(k))
+            whole, weights[k] = split(start + slope * float32(line), last)
+            indices[k] = uint32(line) * uint32(down) + whole * uint32(along)
+        if slices > 1:
             values[column * rows : (column + 1) * rows] = 0
-            for line in lines:
-                whole, weight = _split(start + slope * float32(line), last)
-                near = (uint64(line) * down + whole * along) * depth
-                far, scale = near + along * depth, rays[SCALE, column] + rays[GROWTH, column] * float32(line)
-                for k in range(depth):
-                    blend[k] = voxels[near + k] + weight * (voxels[far + k] - voxels[near + k])
-                first = float32(view[SOURCE_SLICE] - view[SOURCE_ROW] * scale)
-                _add_stretched(blend, first, scale, values, uint64(column * rows), rows)
+            for k in range(count):
+                near, far, weight = indices[k] * depth, (indices[k] + along) * depth, weights[k]
+                for level in range(depth):
+                    blend[level] = voxels[near + level] + weight * (voxels[far + level] - voxels[near + level])
+                scale = rays[SCALE, column] + rays[GROWTH, column] * float32(first + int32(k))
+                top = float32(view[SOURCE_SLICE] - view[SOURCE_ROW] * scale)
+                add_stretched(stretched, top, scale, heights, values, uint64(column * rows), rows)
+        else:
+            if along == ONE:
+                fetch(pixels, indices, words, count)
+            else:
+                for k in range(count):
+                    neighbours[TWO * k], neighbours[TWO * k + ONE] = voxels[indices[k]], voxels[indices[k] + along]
+            for k in range(count):
+                total += blended(neighbours, weights, k)
+            values[column * rows : (column + 1) * rows] = total
         _lengths(rays, column, view, frame[column])
     return rays
 
@@ -118,10 +108,10 @@ def transpose(frames: np.ndarray, table: np.ndarray, volume: np.ndarray) -> None
                     scale = rays[SCALE, column] + rays[GROWTH, column] * float32(line)
                     blend[:], first = 0, float32(view[SOURCE_SLICE] - view[SOURCE_ROW] * scale)
                     for row in range(len(values)):
-                        whole, weight = _split(first + scale * float32(row), float32(slices - 1))
+                        whole, weight = split(first + scale * float32(row), float32(slices - 1))
                         blend[whole] += (float32(1) - weight) * values[row]
                         blend[whole + uint32(1)] += weight * values[row]
-                whole, weight = _split(rays[START, column] + rays[SLOPE, column] * float32(line), float32(side - 2))
+                whole, weight = split(rays[START, column] + rays[SLOPE, column] * float32(line), float32(side - 2))
                 near = (uint64(line) * down + whole * along) * depth
                 for k in range(depth):
                     voxels[near + k] += (float32(1) - weight) * blend[k]
@@ -148,17 +138,19 @@ def add_view(
     half, centre, last = float32((size - 1) / 2), float32(view[CENTRE] + BORDER), float32(len(frame) - 2)
     cos, sin, fan, one = float32(view[COS]), float32(view[SIN]), float32(view[FAN]), float32(1)
     blend, tall, low, high = np.zeros(rows + 1, np.float32), uint64(rows), float32(lower), float32(upper)
-    columns, weights, scales = np.empty(size, np.uint32), np.empty(size, np.float32), np.empty(size, np.float32)
+    heights, stretched, pairs = new_samples(slices), pairs_of(blend), pairs_of(values)
+    (columns, weights, neighbours, words), scales = new_samples(size), np.empty(size, np.float32)
     for line in range(begin, end):
         y, first = half - float32(line), uint64(((line + BORDER) * side + BORDER) * slices)
-        for k in range(size):
+        for k in range(uint64(size)):
             x = float32(int32(k)) - half
             scales[k] = one / max(one + fan * (y * cos - x * sin), float32(NEAREST))
-            columns[k], weights[k] = _split(centre + scales[k] * (x * cos + y * sin), last)
+            columns[k], weights[k] = split(centre + scales[k] * (x * cos + y * sin), last)
         if slices == rows == 1:
+            fetch(pairs, columns, words, size)
             for k in range(uint64(size)):
-                value = values[columns[k]] + weights[k] * (values[columns[k] + uint32(1)] - values[columns[k]])
-                voxels[first + k] += value * scales[k] * scales[k] if weighted else value
+                gain = scales[k] * scales[k]
+                voxels[first + k] += blended(neighbours, weights, k) * (gain if weighted else one)
         else:
             for k in range(size):
                 gain, near = scales[k] * scales[k] if weighted else one, columns[k] * tall
@@ -166,10 +158,10 @@ def add_view(
                 for row in range(tall):
                     blend[row] = left * values[near + row] + right * values[near + tall + row]
                 top = float32(view[SOURCE_ROW] - view[SOURCE_SLICE] * scales[k])
-                _add_stretched(blend, top, scales[k], voxels, first + uint64(k * slices), slices)
+                add_stretched(stretched, top, scales[k], heights, voxels, first + uint64(k * slices), slices)
         if not weighted:
-            for k in range(first, first + uint64(size * slices)):
-                voxels[k] = min(max(voxels[k], low), high)
+            for k in range(uint64(size * slices)):
+                voxels[first + k] = min(max(voxels[first + k], low), high)
 
 
 @kernel
@@ -197,3 +189,33 @@ def residuals(
         _lengths(rays, column, view, lengths)
         for row in range(len(lengths)):
             inner[column, row] = (measured[row, column] - inner[column, row]) * float32(relaxation) / lengths[row]
+
+
+@kernel
+def correct(
+    volume: np.ndarray,
+    measured: np.ndarray,
+    table: np.ndarray,
+    relaxations: np.ndarray,
+    lower: float,
+    upper: float,
+    frame: np.ndarray,
+) -> None:
+    """SART on one thread, for ``measured (view, row, column)`` in their order."""
+    for index in range(len(table)):
+        residuals(volume, measured[index], table[index], relaxations[index], 0, measured.shape[2], frame)
+        add_view(frame, table[index], False, lower, upper, 0, len(volume) - 2 * BORDER, volume)
+
+
+@kernel
+def exchange(slices: np.ndarray, inwards: bool, begin: int, end: int, volume: np.ndarray) -> None:
+    """Copy these rows of ``slices (slice, row, column)`` into ``volume``, or back."""
+    for line in range(begin, end):
+        plane = volume[line + BORDER, BORDER:-BORDER]
+        for first in range(0, len(slices), TILE):
+            for column in range(uint64(len(plane))):
+                for level in range(uint64(first), uint64(min(first + TILE, len(slices)))):
+                    if inwards:
+                        plane[column, level] = slices[level, line, column]
+                    else:
+                        slices[level, line, column] = plane[column, level]

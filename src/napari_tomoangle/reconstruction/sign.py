@@ -7,6 +7,7 @@ import numpy as np
 from scipy import ndimage
 
 from ..measures.statistics import some_views
+from ..model.circle import HALF_TURN, Gaps
 from ..model.geometry import Geometry
 from ..model.resampling import coarsened
 from ..runtime.progress import silent
@@ -24,7 +25,8 @@ UPDATES_PER_PIXEL = 4  # of the side: enough for the bounded image to have expla
 
 def has_negative_parts(geometry: Geometry, sinogram: np.ndarray, noise: float) -> bool:
     """FBP shows them, but also digs holes beside streaks. Those vanish once a non-negative image is taken off."""
-    views = geometry.gaps.order[some_views(np.arange(geometry.views), MOST_VIEWS)]
+    halves = 2 if geometry.fan else 1  # a fan's opposite views differ
+    views = some_views(Gaps.of(geometry.angles, halves * HALF_TURN).order, halves * MOST_VIEWS)
     geometry, sinogram, shrink = coarsened(geometry.of_views(views), sinogram[views], WORKING_SIZE)
     signal, fbp = replace(Signal.of(sinogram), noise=noise * shrink**1.5), Fbp(geometry)
     # What is left of white noise after the ramp and a Gaussian blur.

@@ -2,8 +2,27 @@
 
 from typing import Any
 
+import numpy as np
+
+from ..runtime.threads import shares, thread_map
+
+CACHED_PIXELS = 2**16
+
 
 class TotalVariation:
+    """Smooths each slice. A CPU takes a large volume in parts, which stay in its cache."""
+
+    def __init__(self, images: Any) -> None:
+        large = isinstance(images, np.ndarray) and images.ndim == 3 and images.size > 8 * CACHED_PIXELS
+        self.parts = shares(len(images), images.size // CACHED_PIXELS if large else 1)
+        self.duals = [_Dual(images[part]) for part in self.parts]
+
+    def smooth(self, images: Any, weight: float) -> None:
+        """Move contiguous ``images``, in place, towards the minimum of ``½ |change|² + weight · TV``."""
+        thread_map(lambda job: job[0].step(images[job[1]], weight), zip(self.duals, self.parts, strict=True))
+
+
+class _Dual:
     """The proximal step of isotropic total variation on ``(..., row, column)`` images.
 
     Each call is one step of Chambolle's dual iteration (J. Math. Imaging Vis. 20, 89, 2004), warm-started from
@@ -18,8 +37,7 @@ class TotalVariation:
         # On flattened images both differences are contiguous slices.
         return images.reshape(*images.shape[:-2], -1)
 
-    def smooth(self, images: Any, weight: float) -> None:
-        """Move contiguous ``images``, in place, towards the minimum of ``½ |change|² + weight · TV``."""
+    def step(self, images: Any, weight: float) -> None:
         weight = float(weight)  # a NumPy scalar would turn the arithmetic into float64
         pixels, width, down, right = self._flat(images), self.width, self.down, self.right
         trial = (pixels + weight * self.divergence) * (0.2 / weight)

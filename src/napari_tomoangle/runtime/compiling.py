@@ -12,6 +12,11 @@ _OPTIONS: dict[str, Any] = {
 }
 
 
+def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
+    """For a kernel's helper that is called too often to be handed arrays."""
+    return njit(forceinline=True, **_OPTIONS)(function)
+
+
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     try:
         return njit(cache=True, **_OPTIONS)(function)
