@@ -148,13 +148,17 @@ def _judged(stream, fault, number, count=300, snr=30):
     )
 
 
-def faults_and_verdict():
-    jobs = [(43, fault, number) for fault in FAULTS for number in range(18)]
-    jobs += [(44, fault, number) for fault in HOPELESS for number in range(12)]
+def mixed_jobs(stream):
+    jobs = [(stream, fault, number) for fault in FAULTS for number in range(18)]
+    jobs += [(stream, fault, number) for fault in HOPELESS for number in range(20)]
     harder = [(8, 30), (12, 30), (30, 30), (30, 10), (100, 5), (300, 5), (300, 10), (300, 15)]
-    jobs += [(45, "none", number, count, snr) for count, snr in harder for number in range(12)]
-    jobs += [(46, "nearly symmetric", number, 40, 30) for number in range(12)]
-    jobs += [(47, kind, number) for kind in REAL for number in range(18)]
+    jobs += [(stream, "none", number, count, snr) for count, snr in harder for number in range(12)]
+    jobs += [(stream, "nearly symmetric", number, 40, 30) for number in range(12)]
+    return jobs + [(stream, kind, number) for kind in REAL for number in range(24)]
+
+
+def faults_and_verdict():
+    jobs = mixed_jobs(48)
     *figures, seen = zip(*in_processes(_judged, jobs), strict=True)
     median, tail, reliable, covered, identifiable = np.array(figures, float)
     reliable, identifiable = reliable > 0, identifiable > 0

@@ -28,8 +28,7 @@ SETTLING_BANDS, SETTLING_ROUNDS = 10, 25
 CLEARLY_BETTER = 0.6  # of another motion's misfit
 AXIS_GAIN = 0.8  # of the misfit about the detector's middle
 NEARLY_WHOLE = 0.3  # the `truncation` up to which centroids are worth a try
-FLAT_SIZE, FAN_SIZE, FAN_ROUNDS = 56, 56, 35
-LEAST_SLANT = 1.5  # degrees at the object's rim, below which a fan does no harm
+FLAT_SIZE = 56
 LEAN_STEPS = (2.0, 1.0, 1.0)  # degrees
 
 
@@ -67,16 +66,6 @@ class Alignment:
         if self.frames.cone is None:
             return self
         return replace(self, frames=replace(self.frames, flattening=self.frames.change(motion, motion.fan, FLAT_SIZE)))
-
-    def source(self, motion: Motion, leeway: Leeway, gain: float) -> float | None:
-        """The distance in pixels of a source that leaves less than this share of the misfit, if there is one."""
-        own, other = thread_map(
-            lambda free: self.glance(motion, replace(leeway, lifts=0.0, fan=free), FAN_SIZE, FAN_ROUNDS), (False, True)
-        )
-        slant = np.rad2deg(abs(other.motion.fan - motion.fan) * other.pitch * other.images.shape[-1] / 2)
-        return (
-            1 / max(abs(other.motion.fan), 1e-9) if other.misfit < gain * own.misfit and slant > LEAST_SLANT else None
-        )
 
     def of_views(self, views: np.ndarray, axis: float | None) -> "Alignment":
         return replace(self, frames=self.frames.of_views(views), lifts=self.lifts[views], axis=axis)

@@ -158,15 +158,17 @@ class Frames:
         poses, width = Poses(motion.angles, motion.shifts / self.pitch), self.pixels.shape[2]
         return Geometry(poses, width, width, self.column(motion.centre), motion.fan * self.pitch)
 
+    def rough(self, motion: Motion, size: int) -> Rough:
+        """Of bands of the `straight` views as they were measured."""
+        pixels = replace(self, flattening=None).straight(motion)
+        bands = np.moveaxis(to_width(pixels.swapaxes(1, 2), min(pixels.shape[1], MOST_BANDS)), 2, 0)
+        cone = self.cone.binned(len(bands)) if self.cone and motion.fan else None
+        return Rough.of(bands, replace(self.geometry(motion), cone=cone), size)
+
     def change(self, motion: Motion, fan: float, size: int) -> np.ndarray:
         """``(view, row, column)`` to add to the `straight` views for each row to be a slice's view in this fan."""
-        pixels = replace(self, flattening=None).straight(motion)
-        rows = pixels.shape[1]
-        bands = np.moveaxis(to_width(pixels.swapaxes(1, 2), min(rows, MOST_BANDS)), 2, 0)
-        geometry = replace(self.geometry(motion), cone=self.cone and self.cone.binned(len(bands)))
-        return to_width(np.moveaxis(Rough.of(bands, geometry, size).change(fan * self.pitch), 0, 2), rows).swapaxes(
-            1, 2
-        )
+        bands = self.rough(motion, size).change(fan * self.pitch)
+        return to_width(np.moveaxis(bands, 0, 2), self.pixels.shape[1]).swapaxes(1, 2)
 
     def bands(self, motion: Motion, count: int) -> tuple[np.ndarray, np.ndarray]:
         """``(band, view, column)`` soft means across the `rows`, and their slopes per row of the detector."""

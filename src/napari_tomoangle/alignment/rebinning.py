@@ -30,7 +30,10 @@ MARGIN = 1.05  # object radii
 
 @dataclass(frozen=True, eq=False)
 class Rough:
-    """images: in the ``coarse`` geometry, which is the views' own shrunk by ``shrink``. misfit: a sum of squares."""
+    """images: in the ``coarse`` geometry, which is the views' own shrunk by ``shrink``.
+
+    misfit: the residuals' variance over the views. What all have in common says nothing of the geometry.
+    """
 
     images: np.ndarray
     coarse: Geometry
@@ -53,7 +56,7 @@ class Rough:
         operator, sweeps = projector(few), math.ceil(UPDATES_PER_PIXEL * size / len(chosen))
         settings = min(1, RELAXATION / len(chosen)), SMOOTHING * float(np.abs(views).max()) / few.size + 1e-30
         images = sign * momentum_image(operator, sign * views, sweeps, *settings, -UNBOUNDED if signed else 0.0)
-        return cls(images, coarse, shrink, geometry.width, float(np.square(operator(images) - views).sum()))
+        return cls(images, coarse, shrink, geometry.width, float((operator(images) - views).var(1).sum()))
 
     def change(self, fan: float) -> np.ndarray:
         """``(row, view, column)`` what the views lack of those that each slice would give by itself in this fan."""

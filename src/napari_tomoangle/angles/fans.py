@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 from scipy.spatial import KDTree
 
-from ..alignment.aligning import FAN_SIZE
 from ..alignment.drift import lean, lifts_from_sums
 from ..alignment.locating import level_row
 from ..alignment.motion import Motion
 from ..alignment.rebinning import FINE, QUICK, as_parallel
+from ..alignment.source import FAN_SIZE, better_source
 from ..model.circle import frame_change, in_frame_of
 from ..model.geometry import Cone, is_horizontal
 from ..preparation.hardening import hardening_in
@@ -87,14 +87,14 @@ def try_fan(estimate: Estimate, progress: Progress) -> Estimate:
         )
         if other.misfit < FAN_GAIN * own.misfit:
             flat = replace(rival, fan=0.0)
-            source = alignment.source(flat, leeway_for(estimate, alignment, flat), FAN_GAIN)
+            source = better_source(alignment, flat, leeway_for(estimate, alignment, flat), FAN_GAIN)
             return replace(
                 estimate,
                 source=source,
                 contested=estimate.contested or disagreement(rival.angles, motion.angles[views]) > WRONG,
             )
     motion = motion.of_views(views)
-    return replace(estimate, source=alignment.source(motion, leeway_for(estimate, alignment, motion), FAN_GAIN))
+    return replace(estimate, source=better_source(alignment, motion, leeway_for(estimate, alignment, motion), FAN_GAIN))
 
 
 def _parallel(raw: Conditioned, motion: Motion, size: int) -> Conditioned:
@@ -111,7 +111,7 @@ def _parallel(raw: Conditioned, motion: Motion, size: int) -> Conditioned:
     tilt *= not is_horizontal(tilt)
     lifts = lifts_from_sums(flat, tilt) if flat.is_stack else alignment.lifts
     views = of_frames(flat, replace(alignment, frames=frames, tilt=tilt, lifts=lifts))
-    return replace(views, usable=raw.usable, history=(hardening,) if hardening else ())
+    return replace(views, usable=raw.usable, truncation=raw.truncation, history=(hardening,) if hardening else ())
 
 
 def _searched(estimate: Estimate, fan: float | None, given: list[np.ndarray], progress: Progress) -> list[FanFit]:

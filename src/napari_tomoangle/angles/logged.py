@@ -8,6 +8,7 @@ import numpy as np
 from ..alignment.aligning import CLEARLY_BETTER, GLANCE_VIEWS, LOG_LEEWAY, Alignment
 from ..alignment.matching import Match
 from ..alignment.motion import Motion
+from ..alignment.source import better_source
 from ..measures.statistics import some_views
 from ..model.circle import HALF_TURN, Arc, in_frame_of
 from ..model.fit import AngleFit
@@ -55,11 +56,11 @@ def from_log(
     start, glance = alignment.start(log, centre)
     start, cause = _unless_refuted(alignment, start, glance, infer, portion(progress, 0, 0.1))
     believed = believed if start.angles is log else None
-    if cause is None and glance.unexplained > SLIGHT_MISFIT and not alignment.fan:
-        held = alignment.leeway(start.angles, 0.0)
-        if (source := alignment.source(start, held, CLEARLY_BETTER)) is not None:
-            return _as_logged(start, Verdict.against(Trouble.FAN, source=source))
     alignment = alignment.flattened(start)
+    if cause is None and glance.unexplained > SLIGHT_MISFIT:
+        held = alignment.leeway(start.angles, 0.0)
+        if (source := better_source(alignment, start, held, CLEARLY_BETTER)) is not None:
+            return _as_logged(start, Verdict.against(Trouble.FAN, source=source))
     # Centroids and row sums show a drift that is too fine for a glance.
     hinted = alignment.frames.whole and (alignment.tilt or alignment.lifts.any() or start.shifts.std() > WORTH_SHIFTING)
     if first and believed and not hinted and glance.misfit > WORTH_A_LOOK * first.misfit:
