@@ -237,7 +237,7 @@ def lobed(lobes):
         (lambda: np.random.default_rng(0).normal(size=(200, 64)), "nois"),
         (
             lambda: np.vstack([scan_of(ta.make_shape("blob", seed), random_angles(1)) for seed in range(150)]),
-            "parallel-beam",
+            "one rigid object",
         ),
     ],
     ids=["disc", "two-fold", "three-fold", "mirror", "truncated", "noisy", "noise", "many objects"],

@@ -147,3 +147,14 @@ def test_align_and_the_check_of_a_log(run, even):
     assert "span about 178°" in run("reconstruct scan.tif --angles doubled.txt -o slice.tif", fails=True)
     assert "rough angles" in run("align scan.tif", fails=True)
     assert "input" in run("align scan.tif --angles fit.csv -o fit.csv", fails=True)
+
+
+def test_a_fan_through_the_commands(run):
+    lengths = "--source-to-axis 100 --source-to-detector 200 --pixel-size 2"
+    run(f"simulate -o scan.tif --size 48 --views 60 --even --truth truth.npy {lengths}")
+    distance = re.search(r"--source-distance \d+", run("reconstruct scan.tif -o mask.npy", fails=True))[0]
+    run(f"align scan.tif -o fit.csv {distance}")
+    for option in (lengths, "--angles fit.csv"):
+        run(f"reconstruct scan.tif --binary --size 48 -o mask.npy {option}")
+        assert iou(np.load("mask.npy") > 0, np.load("truth.npy") > 0) > 0.97
+    assert "--source-to-detector, --pixel-size" in run("angles scan.tif --source-to-axis 100", fails=True)

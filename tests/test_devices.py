@@ -1,5 +1,6 @@
 """The GPU paths, on a pretend device; and on the real one, where there is one."""
 
+from dataclasses import replace
 from types import SimpleNamespace
 
 import dask.array
@@ -74,6 +75,16 @@ def test_every_method_runs_on_the_device_that_it_is_given(pretend, settings):
     expected = reconstruct_in_detail(scan, device="cpu", **settings).image
     with pretend:
         found = reconstruct_in_detail(scan, device=pretend.kind, **settings).image
+    assert pretend.operations > 100
+    np.testing.assert_allclose(found, expected, atol=0.02)
+
+
+@pytest.mark.parametrize("name", ["sart", "fbp"])
+def test_a_cone_on_the_device(pretend, name):
+    scan = replace(few_views(3), beam=ta.ConeBeam.in_pixels(90))
+    expected = reconstruct_in_detail(scan, device="cpu", **METHODS[name]).image
+    with pretend:
+        found = reconstruct_in_detail(scan, device=pretend.kind, **METHODS[name]).image
     assert pretend.operations > 100
     np.testing.assert_allclose(found, expected, atol=0.02)
 

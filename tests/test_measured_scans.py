@@ -4,6 +4,7 @@ import pytest
 import napari_tomoangle as ta
 from benchmarks.alignment import left_out_error
 from benchmarks.cases import is_right, uneven_subset
+from benchmarks.cones import CYLINDER
 from napari_tomoangle.alignment.locating import located
 from napari_tomoangle.api.alignment import checked
 
@@ -64,3 +65,19 @@ def test_the_needle_is_aligned(scans):
 def test_steady_scans_are_left_as_logged(scans, name):
     scan = ta.read_scan(scans / name, np.linspace(0, 360, 459) if "rods" in name else None)
     assert checked(scan, None, None).scan.fit is None
+
+
+def test_a_measured_fan(scans):
+    scan, rebinned = ta.read_scan(scans / "htc2022_tb_full.mat"), ta.read_scan(scans / "disc_tb.npz")
+    ours, theirs = (ta.reconstruct(one, method="fbp") for one in (scan, rebinned))
+    assert np.corrcoef(ours.reshape(280, 2, 280, 2).mean((1, 3)).ravel(), theirs.ravel())[0, 1] > 0.99
+    views = uneven_subset(scan.angles, np.random.default_rng(11))[:250]
+    fit = ta.infer_angles(scan.projections[views], beam=scan.beam)
+    assert ta.angle_error(fit.angles, scan.angles[views]).median <= 0.5
+    assert fit.reliable, fit.reason
+
+
+def test_a_measured_cone_turns_against_its_log(scans):
+    found = checked(ta.read_scan(scans / "cylinder_cone.npz", beam=CYLINDER), None, None)
+    assert found.scan.angles[1] < 0
+    assert found.geometry.centre == pytest.approx(87, abs=1.5)

@@ -266,3 +266,34 @@ def test_align_shows_the_motion_and_the_slice_before_and_after(user, viewer, sha
     other.source.setCurrentText("scan")
     user.run(other)
     assert "were aligned" in other.message.text()
+
+
+def test_one_click_solves_an_undeclared_fan(user, viewer, shape):
+    scan = ta.simulate(shape, 72, shuffled=False, beam=ta.ConeBeam.in_pixels(120))
+    viewer.add_image(scan.projections, name="scan", metadata=tagged(ta.Scan(scan.projections, -scan.angles)))
+    widget = user.open(InferWidget, viewer)
+    assert not widget.fan_button.isVisible()
+    user.click(widget.align_button)
+    user.wait(widget)
+    assert "px from the axis" in widget.verdict.text()
+    user.click(widget.fan_button)
+    user.wait(widget)
+    assert widget.verdict.text().startswith("Reliable")
+    assert not widget.fan_button.isVisible()
+    assert iou(viewer.layers["scan slice aligned"].data > 0.5, shape > 0.5) > 0.97
+
+
+def test_a_simulated_fan_keeps_its_beam_for_the_other_docks(user, viewer, shape, errors):
+    simulating = user.open(SimulateWidget, viewer)
+    viewer.add_image(shape, name="part")
+    simulating.views.value = 90
+    simulating.beam.kind.native.setCurrentText("fan or cone")
+    simulating.beam.lengths[1].value = 200
+    assert not simulating.beam.distance.native.isVisible()
+    user.run(simulating)
+    assert "nearer than the axis" in errors.pop()
+    simulating.beam.lengths[0].value = 100
+    user.run(simulating)
+    assert viewer.layers["part sinogram"].metadata[KEY].beam == ta.ConeBeam(100, 200, 1)
+    user.run(user.open(ReconstructWidget, viewer))
+    assert iou(viewer.layers["part sinogram SART"].data > 0.5, shape > 0.5) > 0.95

@@ -60,6 +60,12 @@ def test_sample_scans_can_be_solved(user, viewer, key):
     assert ta.angle_error(fit.angles, layer.metadata[KEY].angles).percentile_90 < 2
 
 
+def test_the_cone_sample_carries_its_beam(user, viewer):
+    (layer,) = viewer.open_sample(PLUGIN, "cone-beam-scan")
+    volume = ta.reconstruct(layer.metadata[KEY].scan(layer.data), method="fbp", align=False)
+    assert np.quantile(volume, 0.95) == pytest.approx(1, abs=0.15)
+
+
 @pytest.mark.filterwarnings("ignore:.*QDragEnterEvent")  # PySide6 deprecates the constructor that both bindings have
 @pytest.mark.parametrize(("target", "name"), [("viewer", "scan.tif"), ("viewer", "scan.npy"), ("dock", "scan.tif")])
 def test_a_dropped_file_is_picked_up_with_its_angles(user, make_napari_viewer, tmp_path, shape, even, target, name):

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.spatial import KDTree
 
+from ..alignment.aligning import CLEARLY_BETTER
 from ..alignment.drift import lean, lifts_from_sums
 from ..alignment.locating import level_row
 from ..alignment.motion import Motion
@@ -94,7 +95,8 @@ def try_fan(estimate: Estimate, progress: Progress) -> Estimate:
                 contested=estimate.contested or disagreement(rival.angles, motion.angles[views]) > WRONG,
             )
     motion = motion.of_views(views)
-    return replace(estimate, source=better_source(alignment, motion, leeway_for(estimate, alignment, motion), FAN_GAIN))
+    gain = CLEARLY_BETTER if alignment.fan else FAN_GAIN  # any change flatters a failed search
+    return replace(estimate, source=better_source(alignment, motion, leeway_for(estimate, alignment, motion), gain))
 
 
 def _parallel(raw: Conditioned, motion: Motion, size: int) -> Conditioned:

@@ -14,6 +14,7 @@ from ..runtime.threads import thread_map
 from .distributions import uncertainties
 from .estimate import Estimate
 from .joint.stretch import SHORT
+from .placing import HEAVY_TAIL
 from .starts.candidates import DISTINCT, WRONG, disagreement
 
 MATCHED_VIEWS, COARSEST = 1000, 90  # coarser images bend the angles more than the joint fit does
@@ -85,7 +86,11 @@ def try_closing(estimate: Estimate, progress: Progress) -> Estimate:
 
     own, rival = thread_map(at, (arc.length, HALF_TURN * (1 - np.log(len(views)) / len(views))))
     closed = Arc.of(rival.motion.angles).length > SHORT and disagreement(rival.motion.angles, motion.angles) > DISTINCT
-    return replace(estimate, contested=estimate.contested or bool(closed and rival.misfit < AS_GOOD * own.misfit))
+    if not closed or rival.misfit > AS_GOOD * own.misfit:
+        return estimate
+    doubt, placed = Arc.of(rival.motion.angles).length / arc.length - 1, estimate.placed
+    placed = replace(placed, shared=np.hypot(placed.shared, doubt * arc.offsets(placed.motion.angles)))
+    return replace(estimate, placement=placed, scale_doubt=max(estimate.scale_doubt, doubt / HEAVY_TAIL))
 
 
 def match_to_image(estimate: Estimate, progress: Progress) -> Estimate:

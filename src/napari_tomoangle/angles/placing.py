@@ -15,6 +15,7 @@ from .joint.expectation import BIN_COUNTS, angle_density, enough_bins, expect, p
 from .joint.order import step_probabilities
 
 HEAVY_TAIL = 1.7  # the rms error of a short arc's scale, over its doubt
+COLLAPSED = 50  # degrees; the curve can squeeze any longer arc into less, where no image would show it
 
 
 def place_every_view(estimate: Estimate, progress: Progress) -> Estimate:
@@ -22,13 +23,14 @@ def place_every_view(estimate: Estimate, progress: Progress) -> Estimate:
     assert axis is not None
     angles, offsets, inliers = _place_all(estimate, progress)
     warp = np.rad2deg(estimate.solved.warp.uncertainty(np.deg2rad(angles), inliers))
-    shared = np.hypot(warp, HEAVY_TAIL * estimate.scale_doubt * estimate.arc.offsets(angles))
+    doubt = max(estimate.scale_doubt, float(np.log(COLLAPSED / max(estimate.arc.length, 1))))
+    shared = np.hypot(warp, HEAVY_TAIL * doubt * estimate.arc.offsets(angles))
     if views.fan_fit is not None:
         sign = frame_change(angles[inliers], views.fan_fit[inliers])[0]
         angles, offsets = sign * angles, sign * offsets
     shifts = shifts_from_centroids(views, angles, inliers, axis) if estimate.jittery else np.zeros(len(angles))
     motion = replace(views.alignment.still(angles), shifts=shifts, centre=float(views.to_detector(axis)))
-    return replace(estimate, placement=Placement(motion, inliers, offsets, shared))
+    return replace(estimate, placement=Placement(motion, inliers, offsets, shared), scale_doubt=doubt)
 
 
 def _place_all(estimate: Estimate, progress: Progress) -> tuple[np.ndarray, ...]:

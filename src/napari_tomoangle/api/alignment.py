@@ -92,7 +92,7 @@ def _fit(scan: Scan, found: Located, centre: float | None, needed: bool, progres
         alignment = Alignment.of(projections, centre, scan.beam)
         steady = None if alignment.turn else geometry.centre
         fit = from_log(alignment, log, steady, partial(_from_nothing, projections, scan.beam), progress, needed)
-    return fit and fit.among(usable, geometry.angles)
+    return fit and replace(fit.among(usable, geometry.angles), beam=scan.beam)
 
 
 def _from_nothing(projections: Any, beam: ConeBeam | None, progress: Progress) -> np.ndarray | None:

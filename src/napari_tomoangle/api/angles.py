@@ -58,7 +58,7 @@ def infer_angles(
         fit = joint_method(views, centre, ordered, weights, device, seed, progress)
     else:
         fit = pae_method(views, centre, ordered, reference, weights, device, seed, progress)
-    return replace(fit, notes=scan.notes + fit.notes)
+    return replace(fit, notes=scan.notes + fit.notes, beam=scan.beam)
 
 
 def with_angles(

@@ -47,7 +47,7 @@ def reconstruct(
     binary: the object is of one material; gives its mask.
     size: defaults to the detector's width, or to the whole field where an axis near the edge has widened it.
     sweeps: SART's sweeps or the INR's steps; None suits the data.
-    beam: for rays from a point; by default a `Scan`'s own, or else parallel.
+    beam: for rays from a point; by default a `Scan`'s own or a fit's, or else parallel.
     align: None corrects known angles, drift and a leaning axis where the views clearly call for it, and raises
         `DoubtfulAngles` if they contradict the angles. True always aligns; False believes the angles,
         and a fan's sense of turning.

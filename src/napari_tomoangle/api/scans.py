@@ -53,6 +53,8 @@ def read_scan(
         if angles is None:
             angles = angles_beside(path, raw.data.shape, angle_unit, notes)
         angle_unit = "degrees"
+    if isinstance(angles, AngleFit) and not stored_beam:
+        angles = replace(angles, beam=None)
     return prepare_scan(
         Scan(raw.data, history=tuple(notes), prepared=raw.prepared),
         angles,
@@ -83,7 +85,7 @@ def prepare_scan(
     """Check ``data`` (an array, a dask array or a `Scan`) and turn it into line integrals.
 
     angles: degrees, an `AngleFit` or an angle file. angle_unit: "degrees" or "radians", where it is in doubt.
-    beam: for rays from a point; by default a `Scan`'s own, or else parallel.
+    beam: for rays from a point; by default a `Scan`'s own or a fit's, or else parallel.
     flats, darks: frames of open beam and of no beam, one or several.
     transpose: swap the first two axes. log: the data is counts or transmission. background: subtract the
     air's level. stripes: remove stripes and zingers. For these four, None detects; `Scan.notes` tells the outcome.
@@ -96,6 +98,7 @@ def prepare_scan(
             angles = names.renumbered(angles) if isinstance(angles, AngleFit) else names.paired(angles)
         fit = angles if isinstance(angles, AngleFit) else None
         scan = replace(scan, angles=in_degrees(getattr(angles, "angles", angles), "degrees"), fit=fit)
+        beam = beam or scan.beam or (fit.beam if fit else None)
     elif scan.angles is not None:
         scan = replace(scan, angles=in_degrees(scan.angles, angle_unit or ("degrees" if scan.prepared else None)))
     if scan.angles is not None and len(scan.angles) > 1 and not np.ptp(scan.angles):

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from ..model.beam import BEAM_FIELDS, beam_fields, beam_from
 from ..model.fit import AngleFit
 from ..model.units import in_degrees, unit_named_in, words_in
 from ..model.verdict import Verdict
@@ -176,7 +177,7 @@ def _fit(table: Table, angles: np.ndarray, order: np.ndarray) -> AngleFit:
 
     if not NUMBER.fullmatch(noted("centre")):
         raise ValueError("It has the columns of an angle fit, but no line '# centre: COLUMN' above them.")
-    for key in ("format", "tilt"):
+    for key in ("format", "tilt", *BEAM_FIELDS):
         if noted(key) and not NUMBER.fullmatch(noted(key)):
             raise ValueError(f"Its line '# {key}:' must hold a number, not {noted(key)!r}.")
     if number("format") > CSV_VERSION:
@@ -197,6 +198,7 @@ def _fit(table: Table, angles: np.ndarray, order: np.ndarray) -> AngleFit:
         tuple(table.noted("note")),
         lifts=numbers("lift"),
         tilt=number("tilt"),
+        beam=beam_from({name: number(name) for name in BEAM_FIELDS if noted(name)}),
     )
 
 
@@ -209,8 +211,9 @@ def write_table(path: str | Path, comments: Iterable[str], names: Sequence[str],
 
 
 def write_fit(path: str | Path, fit: AngleFit) -> None:
-    """One line per view, under the axis, the verdict and the notes of ``fit``, as a CSV file at ``path``."""
+    """One line per view, under the axis, the beam, the verdict and the notes of ``fit``, as a CSV file at ``path``."""
     axis = [f"format: {CSV_VERSION}", f"centre: {fit.centre:.4f}", f"tilt: {fit.tilt:z.4f}"]
+    axis += [f"{name}: {value!r}" for name, value in beam_fields(fit.beam).items()]
     verdict = [f"reliable: {str(fit.reliable).lower()}", f"reason: {fit.reason}"]
     values = enumerate(zip(fit.angles, fit.uncertainty, fit.inliers, fit.shifts, fit.lifts, strict=True))
     rows = (

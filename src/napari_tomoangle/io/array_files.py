@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..model.beam import ConeBeam
+from ..model.beam import BEAM_FIELDS, ConeBeam, beam_fields, beam_from
 from ..model.fit import AngleFit
 from ..model.limits import MOST_BYTES_IN_MEMORY, check_header
 from ..model.scan import Scan
@@ -21,7 +21,6 @@ from .raw import Raw
 FORMAT_VERSION = 2
 _FIT_FIELDS = ("uncertainty", "inliers", "centre", "shifts", "reliable", "reason")
 _STACK_FIELDS = ("lifts", "tilt")  # from version 2
-_BEAM_FIELDS = ("source_to_axis", "source_to_detector", "pixel_size", "source_row")
 _IMOD_STAMP = 1146047817
 
 
@@ -74,13 +73,14 @@ def open_npz(path: Path, dataset: str | None) -> Iterator[Raw]:
         check_header(*header(names[0]), in_memory=True)
         angle_name = next((name for name in file.files if name.lower().startswith(("angles", "theta"))), "")
         angles, unit = load(angle_name), unit_named_in(f"{angle_name} {load('angle_unit')}")
+        lengths = {name: load(name).item() for name in BEAM_FIELDS if name in file.files and not header(name)[0]}
+        beam = beam_from(lengths)
         if version and "inliers" in file.files:
             fields = _FIT_FIELDS + _STACK_FIELDS * (version > 1)
             stored = {name: value if (value := load(name)).ndim else value.item() for name in fields}
             verdict = Verdict(stored.pop("reliable"), stored.pop("reason"))
-            angles = AngleFit(angles, **stored, verdict=verdict)
+            angles = AngleFit(angles, **stored, verdict=verdict, beam=beam)
         notes = tuple(load("notes").tolist()) if version else ()
-        lengths = {name: load(name).item() for name in _BEAM_FIELDS if name in file.files and not header(name)[0]}
         yield Raw(
             file[names[0]],
             angles,
@@ -89,7 +89,7 @@ def open_npz(path: Path, dataset: str | None) -> Iterator[Raw]:
             load("darks"),
             prepared=bool(version and load("prepared")),
             notes=notes,
-            beam=ConeBeam(**lengths) if set(_BEAM_FIELDS[:3]) <= set(lengths) else None,
+            beam=beam,
         )
 
 
@@ -106,8 +106,7 @@ def write_scan(path: str | Path, scan: Scan) -> None:
         arrays |= {"angles": scan.angles, "angle_unit": "degrees"}
     if scan.fit is not None:
         arrays |= {name: getattr(scan.fit, name) for name in _FIT_FIELDS + _STACK_FIELDS}
-    if scan.beam is not None:
-        arrays |= {name: value for name in _BEAM_FIELDS if (value := getattr(scan.beam, name)) is not None}
+    arrays |= beam_fields(scan.beam)
     check_header(scan.projections.shape, scan.projections.dtype, in_memory=True)
     with replacing(path) as scratch, scratch.open("wb") as file:
         np.savez(file, format_version=FORMAT_VERSION, **arrays)

@@ -1,8 +1,10 @@
 """Rays from a point."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 from ..runtime.checks import check_range
+
+BEAM_FIELDS = ("source_to_axis", "source_to_detector", "pixel_size", "source_row")
 
 
 @dataclass(frozen=True)
@@ -20,7 +22,7 @@ class ConeBeam:
     source_row: float | None = None
 
     def __post_init__(self) -> None:
-        for name in ("source_to_axis", "source_to_detector", "pixel_size"):
+        for name in BEAM_FIELDS[:3]:
             object.__setattr__(self, name, check_range(name, getattr(self, name), 1e-30))
         if self.source_row is not None:
             object.__setattr__(self, "source_row", check_range("source_row", self.source_row))
@@ -49,6 +51,21 @@ class ConeBeam:
         return f"a source {distances}, with pixels of {self.pixel_size:g}"
 
 
+def beam_fields(beam: ConeBeam | None) -> dict[str, float]:
+    """As files keep them."""
+    return {} if beam is None else {name: value for name, value in asdict(beam).items() if value is not None}
+
+
+def beam_from(fields: dict[str, float]) -> ConeBeam | None:
+    """None if they hold neither distance."""
+    missing = [name for name in BEAM_FIELDS[:3] if name not in fields]
+    if set(BEAM_FIELDS[:2]) <= set(missing):
+        return None
+    if missing:
+        raise ValueError(f"It states a part of a fan or cone beam, but not {' or '.join(missing)}.")
+    return ConeBeam(**fields)
+
+
 def fan_of(beam: ConeBeam | None) -> float:
     """One over the source's distance in pixels; 0 for parallel beams."""
     return 0.0 if beam is None else 1 / beam.distance
@@ -63,3 +80,8 @@ def check_beam(beam: ConeBeam | None, width: float) -> None:
             f"The source lies inside the field: it is {beam.distance:.4g} px from the axis, and the field reaches "
             f"{width / 2:.4g} px. Give source_to_axis, source_to_detector and pixel_size in one unit."
         )
+
+
+def check_mirror(mirror: bool, beam: ConeBeam | None) -> None:
+    if mirror and beam is not None:
+        raise ValueError("A fan or a cone tells the object from its mirror image, so the angles cannot be mirrored.")

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from .beam import ConeBeam, check_mirror
 from .circle import full_turn
 from .geometry import Poses
 from .verdict import Trouble, Verdict
@@ -47,6 +48,7 @@ class AngleFit:
     pae_angles: ``(view,)`` the network's own estimate in the frame of ``angles``; NaN for views it did not see.
     lifts: ``(view,)`` how many rows down the axis the object has moved. tilt: the axis's lean, clockwise, in degrees.
         With a tilt, ``centre``, ``shifts`` and ``lifts`` are those of the frames turned upright about their middle.
+    beam: the one that the angles were found in, and that they bring to data which has none.
     """
 
     angles: np.ndarray
@@ -60,6 +62,7 @@ class AngleFit:
     pae_angles: np.ndarray | None = field(default=None, repr=False)
     lifts: np.ndarray = field(default_factory=lambda: np.zeros(0))
     tilt: float = 0.0
+    beam: ConeBeam | None = None
 
     def __post_init__(self) -> None:
         if not len(self.lifts):
@@ -125,6 +128,7 @@ class AngleFit:
 
     def turned(self, degrees: float = 0.0, mirror: bool = False) -> "AngleFit":
         """The same fit for the object mirrored top to bottom (if asked), then turned anticlockwise."""
+        check_mirror(mirror, self.beam)
         sign = -1 if mirror else 1
         spread = self.distributions
         return replace(

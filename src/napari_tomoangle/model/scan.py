@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .beam import ConeBeam, fan_of
+from .beam import ConeBeam, check_mirror, fan_of
 from .fit import AngleFit
 from .geometry import Cone, Geometry, Poses
 
@@ -90,10 +90,7 @@ class Scan:
 
     def turned(self, degrees: float = 0.0, mirror: bool = False) -> "Scan":
         """The scan with the angles of its object mirrored top to bottom (if asked), then turned anticlockwise."""
-        if mirror and self.beam is not None:
-            raise ValueError(
-                "A fan or a cone tells the object from its mirror image, so the angles cannot be mirrored."
-            )
+        check_mirror(mirror, self.beam)
         if self.fit is not None:
             return self.with_fit(self.fit.turned(degrees, mirror))
         return (

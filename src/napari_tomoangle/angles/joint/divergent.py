@@ -21,13 +21,17 @@ FIRST_JITTER, LEAST_JITTER = 0.01, 3e-4  # of the radius
 AXIS_SPREAD, FAN_SPREAD = 0.05, 0.15  # of one step, in the same units as the limits above
 FINEST = 3e-3  # of the views' change: the best that the model can do
 STRAY, MOVE = 4, 6  # squared residuals, over the usual, that halve a view's weight; and in variances, that move it
+TRUSTED = 0.7  # of the views, while the rest are doubted
 PLACING = 3  # rounds between the chances for views to jump
 ANGLE, SHIFT, FAN = range(3)
 
 
 @dataclass(frozen=True, eq=False)
 class FanFit:
-    """radians, shifts: ``(view,)``. fan: as in a `Geometry`. jitter: the shifts' standard deviation."""
+    """radians, shifts: ``(view,)``. fan: as in a `Geometry`. jitter: the shifts' standard deviation.
+
+    misfit: the residuals' variance beyond the noise, over that of the views' change.
+    """
 
     radians: np.ndarray
     shifts: np.ndarray
@@ -35,21 +39,33 @@ class FanFit:
     fan: float = 0.0
     jitter: float = np.inf
     evidence: float = -np.inf
+    misfit: float = np.inf
 
 
 def converged(
-    sinograms: np.ndarray, ends: np.ndarray, fit: FanFit, order: int, rounds: int, fan: bool = True, axis: bool = True
+    sinograms: np.ndarray,
+    ends: np.ndarray,
+    fit: FanFit,
+    order: int,
+    rounds: int,
+    fan: bool = True,
+    axis: bool = True,
+    doubting: int = 0,
 ) -> FanFit:
     """sinograms: ``(mix, view, column)`` in units of their noise. ends: the columns between which the object stays.
 
     fan, axis: whether they may change.
+    doubting: first rounds without the views that fit worst, since a stray cluster holds itself in place.
     """
     radius, weights, variance = MARGIN * np.abs(ends - fit.centre).max(), np.ones(len(fit.radians)), None
     best = fit = replace(fit, jitter=min(fit.jitter, FIRST_JITTER * radius), evidence=-np.inf)
-    for done in range(rounds):
+    for done in range(doubting + rounds):
         model = _Model(sinograms, fit, radius, order, weights, variance)
         weights, variance = model.next_weights, model.next_variance
-        best = max(best, replace(fit, evidence=model.evidence), key=lambda one: one.evidence)
+        if done < doubting:
+            weights = np.where(model.squares > np.quantile(model.squares, TRUSTED), 1e-3, weights)
+        if done > doubting or not doubting:
+            best = max(best, replace(fit, evidence=model.evidence, misfit=model.misfit), key=lambda one: one.evidence)
         fit = model.stepped(fan, axis)
         if done % PLACING == PLACING - 1:
             fit = replace(fit, radians=fit.radians + model.jumps())
@@ -85,9 +101,11 @@ class _Model:
         self.turning = self._design(fit.radians, 1j * self.harmonics) @ self.coefficients
 
         squares, gains = np.square(self.residuals).sum((1, 2)), np.square(np.diag(self.factor)) * prior
+        self.squares = squares
         self.next_weights = np.minimum(1, 2 / (1 + squares / (STRAY * np.median(squares) + 1e-30)))
         free = (weights.sum() * values.shape[1] - (1 - 1 / gains).sum()) * values.shape[2] - weights.sum()
         self.next_variance = max(weights @ squares / max(free, 1), FINEST**2 * change.sum(), 0.5)
+        self.misfit = float((self.next_variance - 1) / change.mean())
         # The evidence at the variance that the fit has found, with each view's angle and shift integrated out.
         speeds = (np.square(slope).sum((1, 2)) / self.next_variance for slope in (self.turning, self.shifting @ values))
         jitter = fit.jitter / radius
@@ -150,7 +168,7 @@ class _Model:
         )
         distances = np.square(values).sum(1)[:, None] - 2 * values @ curve.T + np.square(curve).sum(1)
         jumps = (grid[distances.argmin(1)] - self.fit.radians + np.pi) % (2 * np.pi) - np.pi
-        better = distances.min(1) < np.square(self.residuals).sum((1, 2)) - MOVE * self.variance
+        better = distances.min(1) < self.squares - MOVE * self.variance
         return jumps * (better & (np.abs(jumps) > LONGEST_STEP))
 
 

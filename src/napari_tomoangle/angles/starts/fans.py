@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -12,11 +13,14 @@ from ...runtime.threads import thread_map
 from ..conditioning import Conditioned
 from ..joint.divergent import FanFit, converged
 from ..joint.moments import Moments
+from .candidates import disagreement
 from .tour import tour_angles
 
 MIXES = 3
 LEVELS = ((56, 6, 7, 6), (80, 10, 7, 3), (150, 15, 7, 3))  # views, orders, rounds, and the fits that go on
-TOURS, TOUR_MOMENTS = ((40, False), (90, False), (64, True)), 30  # classes, and whether the centroid is left out
+TOURS = ((40, False), (90, False), (64, True))  # classes, and whether the centroid is left out
+TOUR_MOMENTS, DOUBTING = (30, 10, 60, 18), 6  # in each attempt; rounds
+EXPLAINED, SAME = 0.0003, 1.0  # a `FanFit.misfit`; degrees
 SPANS = np.deg2rad([130, 200, 280])  # of a path that is cut open
 RAMPS = np.deg2rad([120, 200, 280, 360, 480, 720])
 NEIGHBOURS = 3
@@ -46,37 +50,52 @@ def fan_search(
         if abs(ends.mean() - views.middle) < np.ptp(ends) / 6
         else ends.mean()
     )
-    features = moments.leading(TOUR_MOMENTS)
-    starts = [
-        *given,
-        *_tours(features, seed),
-        *(np.linspace(0, 1, len(chosen)) * RAMPS[:, None])[: len(RAMPS) * ordered],
-    ]
-    fits = [FanFit(start, np.zeros(len(chosen)), centre) for start in starts]
-    shapes = features.with_mirrors()[0]
+    starts = [*given, *(np.linspace(0, 1, len(chosen)) * RAMPS[:, None])[: len(RAMPS) * ordered]]
+    shapes = moments.leading(TOUR_MOMENTS[0]).with_mirrors()[0]
 
-    def improved(fit: FanFit, count: int, order: int, rounds: int, free: bool = True) -> FanFit:
+    def improved(level: Sequence[int], fit: FanFit, free: bool = True, doubting: int = 0) -> FanFit:
         report()
+        count, order, rounds = level[:3]
         some = some_views(np.arange(len(chosen)), count)
         before = replace(fit, radians=fit.radians[some], shifts=fit.shifts[some])
-        after = converged(sinograms[:, some], ends, before, min(order, len(some) // 2), rounds, free, axis is None)
+        after = converged(
+            sinograms[:, some], ends, before, min(order, len(some) // 2), rounds, free, axis is None, doubting
+        )
         return _for_all(after, fit, some, shapes)
 
-    for *level, kept in LEVELS:
-        fits = thread_map(lambda fit, level=level: improved(fit, *level), fits)  # type: ignore[misc]
-        fits = sorted(fits, key=lambda fit: -fit.evidence)[:kept]
+    def attempt(number: int, starts: list[np.ndarray]) -> list[FanFit]:
+        rng = np.random.default_rng([seed, number, 2])
+        fits = [FanFit(start, np.zeros(len(chosen)), centre) for start in (*starts, *_tours(moments, number, rng))]
+        for *level, kept in LEVELS:
+            fits = _ranked(thread_map(partial(improved, level), fits))[:kept]
+        if fan is not None and fits[0].misfit > EXPLAINED:
+            fits = _ranked([*fits, *thread_map(partial(improved, LEVELS[-1], doubting=DOUBTING), fits[:2])])
+        return fits
+
+    fits = attempt(0, starts)
     if fan is None:
         return fits
+    for number in range(1, len(TOUR_MOMENTS)):  # until the views are explained, or the same answer comes twice
+        if fits[0].misfit < EXPLAINED:
+            break
+        best, others = fits[0], attempt(number, [])
+        fits = _ranked([*fits, *others])
+        if disagreement(np.rad2deg(best.radians), np.rad2deg(others[0].radians)) < SAME:
+            break
     signed = [replace(fit, fan=np.copysign(fan, fit.fan)) for fit in fits[:2]]
     signed.append(replace(signed[0], fan=-signed[0].fan))
-    return sorted(thread_map(lambda fit: improved(fit, *LEVELS[-1][:3], False), signed), key=lambda fit: -fit.evidence)
+    return _ranked(thread_map(partial(improved, LEVELS[-1], free=False), signed))
 
 
-def _tours(moments: Moments, seed: int) -> list[np.ndarray]:
+def _ranked(fits: list[FanFit]) -> list[FanFit]:
+    return sorted(fits, key=lambda fit: -fit.evidence)
+
+
+def _tours(moments: Moments, attempt: int, rng: np.random.Generator) -> list[np.ndarray]:
     """Closed, cut open at their longest step, and as for parallel beams."""
     starts = []
-    for number, (count, centred) in enumerate(TOURS):
-        rng, both = np.random.default_rng([seed, number, 2]), moments.with_mirrors(None if centred else 0.0)
+    for count, centred in TOURS:
+        both = moments.leading(TOUR_MOMENTS[attempt]).with_mirrors(None if centred else 0.0)
         closed = 2 * tour_angles(both[[0, 0]], count, 1.0, rng) % (2 * np.pi)
         gaps = Gaps.of(closed + 1e-6 * rng.random(len(closed)), 2 * np.pi)
         ranks = np.argsort(np.roll(gaps.order, -1 - gaps.widths.argmax())) / len(closed)
