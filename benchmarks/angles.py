@@ -5,8 +5,9 @@ from unittest import mock
 import numpy as np
 
 import napari_tomoangle as ta
-from napari_tomoangle.angles import judging, signs
+from napari_tomoangle.angles import inference, judging, signs
 from napari_tomoangle.angles.conditioning import condition
+from napari_tomoangle.angles.imaging import match_to_image
 from napari_tomoangle.angles.inference import fit_jointly
 from napari_tomoangle.api.reconstruction import reconstruct_in_detail
 from napari_tomoangle.measures.errors import iou, psnr
@@ -133,7 +134,12 @@ def measured():
 def _judged(stream, fault, number, count=300, snr=30):
     rng = generator(stream, number, sum(fault.encode()), count, snr)
     case = real_case(fault, number, rng) if fault in REAL else make_case(fault, number, rng, count, snr)
-    with mock.patch.object(judging, "verdict", wraps=signs.verdict) as asked:
+    stages = {mock.Mock(wraps=stage): share for stage, share in inference.STAGES.items()}
+    matching = list(stages)[list(inference.STAGES).index(match_to_image)]
+    with (
+        mock.patch.object(judging, "verdict", wraps=signs.verdict) as asked,
+        mock.patch.object(inference, "STAGES", stages),
+    ):
         fit = ta.infer_angles(case.views)
     estimated, true = fit.angles[case.genuine], case.angles[case.genuine]
     error = ta.angle_error(estimated, true)
@@ -144,6 +150,7 @@ def _judged(stream, fault, number, count=300, snr=30):
         fit.reliable,
         covered,
         case.image is None or is_identifiable(case.image, true),
+        ta.angle_error(matching.call_args[0][0].placed.motion.angles[case.genuine], true).median,
         asked.call_args[0][0],
     )
 
@@ -160,7 +167,7 @@ def mixed_jobs(stream):
 def faults_and_verdict():
     jobs = mixed_jobs(48)
     *figures, seen = zip(*in_processes(_judged, jobs), strict=True)
-    median, tail, reliable, covered, identifiable = np.array(figures, float)
+    median, tail, reliable, covered, identifiable, unmatched = np.array(figures, float)
     reliable, identifiable = reliable > 0, identifiable > 0
     labels = np.array(
         [job[1] if len(job) == 3 else f"{job[1]}, {job[3]} views at {job[4]} dB".removeprefix("none, ") for job in jobs]
@@ -188,6 +195,13 @@ def faults_and_verdict():
             ("Of those, far out", far),
         )
     ]
+    near, change = np.minimum(median, unmatched) <= 2, median - unmatched
+    notable = near & (np.abs(change) > np.maximum(0.05, 0.1 * unmatched))
+    matching = (
+        f"Of the {near.sum()} fits within 2° before or after it, matching changed the median error by over a tenth and "
+        f"0.05° in {notable.sum()}: {(notable & (change < 0)).sum()} gained, and {(notable & (change > 0)).sum()} lost, "
+        f"typically {np.median(change[notable & (change > 0)]):.2f}° and at worst {change[near].max():.2f}°."
+    )
     clauses = []
     for name, off in CLAUSES.items():
         with mock.patch.object(signs, *off):
@@ -208,6 +222,7 @@ def faults_and_verdict():
             ),
             table([f"Answers, of {len(jobs)}", "Cases", "Called reliable"], shares),
             f"In reliable fits, {100 * covered[reliable].mean():.1f} % of the errors lie within twice `uncertainty`.",
+            matching,
             table(
                 ["The verdict without its test for", "Right and called reliable", "Wrong, yet called reliable"], clauses
             ),

@@ -32,6 +32,8 @@ SPECIAL_CASES = {
     "Centring on a tube": (("faint object in a capillary", 1, 0), (moments, "_off_the_tube", lambda _: 0.0)),
     "Other priors for short arcs": (("tilt series of a particle", 1, 0), without(scale.weigh_the_scale)),
     "Matching": (("strong hardening", 1, 0), without(imaging.match_to_image)),
+    "Closing an arc": (("nearly symmetric", 40, 30), (stages, "close_the_arc", lambda estimate, _: estimate)),
+    "Nudging few views": (("none", 12, 30), without(imaging.nudge_few_views)),
     "Restretching": (("60° range", 300, 30), without(scale.restretch)),
     "The refit about the axis": (("none", 300, 10), without(stages.refit_about_axis)),
     "Closing false gaps": (("nearly symmetric", 300, 30), (warp, "_without_false_gap", lambda *_: None)),
@@ -50,7 +52,7 @@ SPECIAL_CASES = {
 
 
 def _case(kind, count, snr, number):
-    rng = generator(12, number, sum(kind.encode()), count, snr)
+    rng = generator(13, number, sum(kind.encode()), count, snr)
     if kind in REAL:
         return real_case(kind, number, rng)
     if count:

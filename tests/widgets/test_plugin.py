@@ -63,7 +63,7 @@ def test_sample_scans_can_be_solved(user, viewer, key):
 def test_the_cone_sample_carries_its_beam(user, viewer):
     (layer,) = viewer.open_sample(PLUGIN, "cone-beam-scan")
     volume = ta.reconstruct(layer.metadata[KEY].scan(layer.data), method="fbp", align=False)
-    assert np.quantile(volume, 0.95) == pytest.approx(1, abs=0.15)
+    assert np.median(volume[volume > 0.5]) == pytest.approx(1, abs=0.15)
 
 
 @pytest.mark.filterwarnings("ignore:.*QDragEnterEvent")  # PySide6 deprecates the constructor that both bindings have

@@ -5,8 +5,8 @@ import numpy as np
 from ..measures.axis import measured_axis
 from ..measures.noise import quiet_noise
 from ..measures.rows import by_interest
-from ..measures.statistics import SIGNIFICANT, quantile, refined_minimum, some_views
-from ..measures.support import TRUNCATED
+from ..measures.statistics import SIGNIFICANT, refined_minimum, some_views
+from ..measures.support import dips_below_zero
 from ..model.circle import HALF_TURN, Gaps
 from ..model.geometry import Geometry
 from ..model.resampling import to_width
@@ -47,7 +47,7 @@ def _by_trial(sinogram: np.ndarray, angles: np.ndarray, progress: Progress) -> f
     """The axis about which a smooth image explains the views best, coarse to fine."""
     views = Gaps.of(angles, 2 * HALF_TURN).order[some_views(np.arange(len(angles)), MOST_VIEWS)]
     sinogram, angles, width = sinogram[views] * np.sign(sinogram.sum() or 1), angles[views], sinogram.shape[1]
-    signed = quantile(sinogram, 0.01) < -SIGNIFICANT * quiet_noise(sinogram) - TRUNCATED * sinogram.max()
+    signed = dips_below_zero(sinogram, quiet_noise(sinogram))
     middle = (width - 1) / 2
     offset: float | None = None
     for done, columns in enumerate(sorted({min(width, columns) for columns in WIDTHS})):

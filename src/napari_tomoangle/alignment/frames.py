@@ -9,8 +9,8 @@ import numpy as np
 
 from ..measures.noise import quiet_noise
 from ..measures.rows import LIVELY, MOST_BANDS, liveliness, thinned
-from ..measures.statistics import SIGNIFICANT, quantile, some_views
-from ..measures.support import TRUNCATED, blank_views, truncation
+from ..measures.statistics import some_views
+from ..measures.support import TRUNCATED, blank_views, dips_below_zero, truncation
 from ..model.beam import ConeBeam
 from ..model.geometry import Cone, Geometry, Poses
 from ..model.resampling import resample, to_width
@@ -104,8 +104,7 @@ class Frames:
     @cached_property
     def positive(self) -> bool:
         """Whether the image can be taken for non-negative."""
-        views = some_views(self.sinogram, 64)
-        return self.whole and quantile(views, 0.01) > -SIGNIFICANT * self.noise - TRUNCATED * views.max()
+        return self.whole and not dips_below_zero(some_views(self.sinogram, 64), self.noise)
 
     def of_views(self, views: np.ndarray) -> "Frames":
         flattening = None if self.flattening is None else self.flattening[views]

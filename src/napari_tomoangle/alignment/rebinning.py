@@ -10,8 +10,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..measures.noise import quiet_noise
-from ..measures.statistics import SIGNIFICANT, quantile, some_views
-from ..measures.support import TRUNCATED
+from ..measures.statistics import some_views
+from ..measures.support import dips_below_zero
 from ..model.circle import HALF_TURN, Gaps
 from ..model.geometry import Geometry
 from ..model.resampling import coarsened, resample
@@ -46,7 +46,7 @@ class Rough:
         """From ``(row, view, column)``."""
         mean = some_views(sinograms.swapaxes(0, 1), 96).mean(1)
         noise, sign = quiet_noise(mean), np.float32(np.sign(mean.sum()) or 1)
-        signed = quantile(sign * mean, 0.01) < -SIGNIFICANT * noise - TRUNCATED * np.abs(mean).max()
+        signed = dips_below_zero(sign * mean, noise)
         radius = outer_radius(geometry.of_views(some_views(np.arange(geometry.views), 96)), mean, noise)
         side = 2 * math.ceil(MARGIN * radius + np.abs(geometry.poses.shifts).max() + 2)
         coarse = coarsened(replace(geometry, size=side), sinograms[:, :1], size)[0]

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..alignment.aligning import GLANCE_VIEWS, Alignment
+from ..alignment.aligning import Alignment
 from ..alignment.matching import Match
 from ..alignment.motion import Leeway, Motion
 from ..measures.statistics import some_views
@@ -14,8 +14,7 @@ from ..runtime.threads import thread_map
 from .distributions import uncertainties
 from .estimate import Estimate
 from .joint.stretch import SHORT
-from .placing import HEAVY_TAIL
-from .starts.candidates import DISTINCT, WRONG, disagreement
+from .starts.candidates import WRONG, disagreement
 
 MATCHED_VIEWS, COARSEST = 1000, 90  # coarser images bend the angles more than the joint fit does
 FREE_WARPS = 5.0  # degrees
@@ -24,9 +23,8 @@ BEYOND_NOISE = 1.5  # the misfit, over that of noise, from which there is someth
 FEWEST_VIEWS = 24  # fewer fit an image at any angles
 WARP_WIDTH = 10  # degrees over which a move counts as shared
 STEPS_GAIN = 0.7  # of the joint fit's misfit
-CLOSABLE, AS_GOOD = 100, 1.3  # degrees that are left of a half turn that the curve has squeezed; a rival's misfit
-RIVAL_SIZES, RIVAL_ROUNDS = (32, 64), 30
-NUDGE, RETURN_ROUNDS = 4, 80  # degrees of a warp that matching is to undo
+CLOSABLE = 100  # degrees that are left of a half turn that the curve has squeezed
+NUDGE, RETURN_SIZE, RETURN_ROUNDS = 4, 64, 80  # degrees of a warp that matching is to undo; pixels
 LEFT_OVER, LEAST_DOUBT = 1.3, 0.4  # the error for each degree of it that stays; and degrees, with few views
 MOST_UNEXPLAINED = 0.012  # from here on the image's misfit bends the angles more than the curve's does
 
@@ -65,34 +63,6 @@ def try_even_steps(estimate: Estimate, progress: Progress) -> Estimate:
     return replace(estimate, placement=placed, scale_doubt=0.0, contested=not estimate.problem.ordered)
 
 
-def try_closing(estimate: Estimate, progress: Progress) -> Estimate:
-    """See whether an arc makes as good an image when it is stretched until it meets its own mirror image.
-
-    Views that change slowly cost the curve less when they are squeezed together, which opens a false gap.
-    """
-    views, alignment = matched_views(estimate, GLANCE_VIEWS)
-    motion = estimate.placed.motion.of_views(views)
-    arc = Arc.of(motion.angles)
-    if len(views) < FEWEST_VIEWS or not CLOSABLE <= arc.length < SHORT:
-        return estimate
-    progress(Update("Trying a closed turn", 0))
-    leeway = replace(_loose(estimate, alignment, motion), scale=False)
-
-    def at(length: float) -> Match:
-        found = replace(motion, angles=motion.angles + (length / arc.length - 1) * arc.offsets(motion.angles))
-        for size in RIVAL_SIZES:
-            found = (match := alignment.glance(found, leeway, size, RIVAL_ROUNDS)).motion
-        return match
-
-    own, rival = thread_map(at, (arc.length, HALF_TURN * (1 - np.log(len(views)) / len(views))))
-    closed = Arc.of(rival.motion.angles).length > SHORT and disagreement(rival.motion.angles, motion.angles) > DISTINCT
-    if not closed or rival.misfit > AS_GOOD * own.misfit:
-        return estimate
-    doubt, placed = Arc.of(rival.motion.angles).length / arc.length - 1, estimate.placed
-    placed = replace(placed, shared=np.hypot(placed.shared, doubt * arc.offsets(placed.motion.angles)))
-    return replace(estimate, placement=placed, scale_doubt=max(estimate.scale_doubt, doubt / HEAVY_TAIL))
-
-
 def match_to_image(estimate: Estimate, progress: Progress) -> Estimate:
     """Refine the motion by projection matching. How far that bends the angles counts towards their uncertainty.
 
@@ -127,12 +97,13 @@ def nudge_few_views(estimate: Estimate, progress: Progress) -> Estimate:
     if len(views) >= FEWEST_VIEWS:
         return estimate
     motion = placed.motion.of_views(views)
-    leeway, doubled = _loose(estimate, alignment, motion), np.deg2rad(2 * motion.angles)
+    leeway = replace(leeway_for(estimate, alignment, motion), angles=5 * NUDGE, warps=np.inf, lifts=0.0, scale=True)
+    doubled = np.deg2rad(2 * motion.angles)
 
     def returned(phase: float) -> Match:
         progress(Update("Matching the views to an image", phase / (2 * np.pi)))
         nudged = replace(motion, angles=motion.angles + NUDGE * np.cos(doubled + phase))
-        return alignment.glance(nudged, leeway, RIVAL_SIZES[-1], RETURN_ROUNDS)
+        return alignment.glance(nudged, leeway, RETURN_SIZE, RETURN_ROUNDS)
 
     matches = thread_map(returned, np.arange(4) * np.pi / 2)
     ends = np.array([match.motion.angles - np.mean(match.motion.angles - motion.angles) for match in matches])
@@ -142,9 +113,9 @@ def nudge_few_views(estimate: Estimate, progress: Progress) -> Estimate:
     return replace(estimate, placement=placed, unexplained=float(np.mean([match.unexplained for match in matches])))
 
 
-def matched_views(estimate: Estimate, most: int = MATCHED_VIEWS) -> tuple[np.ndarray, Alignment]:
+def matched_views(estimate: Estimate) -> tuple[np.ndarray, Alignment]:
     problem = estimate.problem
-    views = some_views(np.flatnonzero(estimate.placed.inliers), most)
+    views = some_views(np.flatnonzero(estimate.placed.inliers), MATCHED_VIEWS)
     axis = None if problem.axis is None else problem.views.to_detector(problem.axis)
     return views, problem.views.alignment.of_views(views, axis)
 
@@ -158,11 +129,6 @@ def leeway_for(estimate: Estimate, alignment: Alignment, motion: Motion) -> Leew
     leeway = replace(leeway, centre=alignment.axis is None or bool(leeway.shifts))
     short = Arc.of(motion.angles).length < SHORT and len(motion.angles) >= FEWEST_VIEWS
     return replace(leeway, scale=False) if short else replace(leeway, warps=FREE_WARPS)
-
-
-def _loose(estimate: Estimate, alignment: Alignment, motion: Motion) -> Leeway:
-    """Next to no prior on the angles."""
-    return replace(leeway_for(estimate, alignment, motion), angles=5 * NUDGE, warps=np.inf, lifts=0.0, scale=True)
 
 
 def shared_part(moves: np.ndarray, angles: np.ndarray, at: np.ndarray) -> np.ndarray:

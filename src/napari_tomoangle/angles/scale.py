@@ -5,12 +5,12 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import softmax
 
-from ..model.circle import Arc
+from ..model.circle import HALF_TURN, Arc, wrapped
 from ..runtime.progress import Progress, Update
 from ..runtime.threads import thread_map
 from .estimate import Estimate
-from .joint.curve import Points
-from .joint.em import WARP_ROUNDS, straightened
+from .joint.curve import Points, fit_curve
+from .joint.em import WARP_ROUNDS, Solution, straightened
 from .joint.stretch import SHORT, best_stretch
 from .joint.warp import warp_step
 from .starts.candidates import WRONG, Candidate, disagreement
@@ -21,7 +21,8 @@ FEW_VIEWS = 24  # with fewer, gaps are chance, and matching sets the scale
 REACHES, REACH_SPREAD = (1.35, 1, 0.75, 0.55, 0.4), 0.5  # of the details, over the usual; and the spread of its log
 LONGEST_ARC = 176  # degrees, to start from
 OVERCONFIDENCE = 25  # the factor by which the evidence overrates one prior against another
-STRETCH_ROUNDS = 3
+STRETCH_ROUNDS, CLOSING_ROUNDS = 3, 16
+CLOSING_GAIN = 15  # in log likelihood
 
 
 def weigh_the_scale(estimate: Estimate, progress: Progress) -> Estimate:
@@ -60,6 +61,39 @@ def weigh_the_scale(estimate: Estimate, progress: Progress) -> Estimate:
     candidates += [other for other in estimate.candidates if disagreement(other.angles, best.angles) > WRONG]
     moments = estimate.moments.with_details_within(REACHES[chosen])
     return replace(estimate, moments=moments, candidates=candidates, scale_doubt=doubt)
+
+
+def close_the_arc(estimate: Estimate, progress: Progress) -> Estimate:
+    """Stretch an arc until it meets its own mirror image, if its ends look like neighbours and the views fit better so.
+
+    A shorter curve is cheaper. Where the views are few and change slowly, that outweighs their misfit.
+    """
+    solution, arc = estimate.solved, estimate.arc
+    angles, moments = solution.angles[solution.inliers], estimate.moments
+    inliers, offsets = moments.of_views(estimate.problem.fitted[solution.inliers]), arc.offsets(angles)
+    if not 0 < arc.length < CLOSED_ARC or len(angles) < FEW_VIEWS or moments.symmetric or moments.folds:
+        return estimate
+    order, both = np.argsort(offsets), inliers.with_mirrors()
+    behind = (np.abs(wrapped(angles - arc.middle)) > HALF_TURN / 2).astype(int)[order]
+    links = np.linalg.norm(np.diff(np.vstack([both[behind, order], both[1 - behind[0], order[0]]]), axis=0), axis=1)
+    if links.argmax() == len(links) - 1:
+        return estimate
+    progress(Update("Trying a closed turn", 0))
+    variance, steps = solution.curve.next_variance(), HALF_TURN / len(angles)
+    own = fit_curve(inliers, Points.of_views(inliers, np.deg2rad(angles)), variance)
+
+    def closed(places: np.ndarray) -> Solution:
+        points, every = Points.of_views(inliers, np.deg2rad(angles - offsets + places)), solution.angles.copy()
+        for _ in range(CLOSING_ROUNDS):
+            points, curve, warp = warp_step(inliers, points, variance, whole=True)
+        every[solution.inliers] = np.rad2deg(points.radians)
+        return replace(solution, curve=curve, points=points, warp=warp, angles=every)
+
+    rivals = thread_map(closed, (offsets * (HALF_TURN - steps) / arc.length, steps * np.argsort(order)))
+    best = min(rivals, key=lambda rival: rival.curve.misfit + rival.curve.size)
+    gain = own.misfit + own.size - best.curve.misfit - best.curve.size
+    better = gain > CLOSING_GAIN and Arc.of(best.angles[solution.inliers]).length > SHORT
+    return replace(estimate, solution=best, scale_doubt=0.0) if better else estimate
 
 
 def restretch(estimate: Estimate, progress: Progress) -> Estimate:

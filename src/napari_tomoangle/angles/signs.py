@@ -156,4 +156,6 @@ def _by_agreement(signs: Signs) -> Trouble | None:
 
 
 def _vague(signs: Signs) -> Trouble:
+    if signs.views < FEW_VIEWS:
+        return Trouble.FEW_VIEWS
     return Trouble.NOISY if signs.noisy and not signs.symmetric else Trouble.SYMMETRIC

@@ -15,7 +15,7 @@ from ..runtime.progress import Progress, Update, portion
 from .conditioning import FEWEST_VIEWS, safe_reach
 from .estimate import SEARCH_VIEWS, Estimate, Stage
 from .fans import flatten, made_parallel, try_fan
-from .imaging import match_to_image, nudge_few_views, try_closing, try_even_steps
+from .imaging import match_to_image, nudge_few_views, try_even_steps
 from .joint.centroids import axis_and_jitter
 from .joint.curve import DEGREE_BINS, Points
 from .joint.em import converge, reweighted, straighten
@@ -23,7 +23,7 @@ from .joint.expectation import angle_density, expect
 from .joint.moments import around_axis, point_response
 from .joint.stretch import SHORT
 from .placing import place_every_view
-from .scale import restretch, weigh_the_scale
+from .scale import FEW_VIEWS, close_the_arc, restretch, weigh_the_scale
 from .starts.candidates import lead
 from .starts.folds import flaw_starts, likely_folds
 from .starts.search import POOR_FIT, polished, search
@@ -66,7 +66,7 @@ def try_symmetry(estimate: Estimate, progress: Progress) -> Estimate:
     symmetric = replace(estimate, moments=estimate.moments.of_symmetric_object())
     rival = _searched(symmetric, quarters, estimate.problem.seed, portion(progress, 0, 1, previews=False))
     handicap = SYMMETRY_HANDICAP + FOLDED_HANDICAP * len(offsets) * (FOLDED_ARC[0] < arc.length < FOLDED_ARC[1])
-    if rival.candidates[0].evidence > best.evidence - handicap:
+    if rival.candidates[0].evidence > best.evidence - handicap * (len(offsets) >= FEW_VIEWS):  # else gaps are chance
         return rival
     return replace(estimate, candidates=[*estimate.candidates, rival.candidates[0]])
 
@@ -117,11 +117,12 @@ def refit_about_axis(estimate: Estimate, progress: Progress) -> Estimate:
     if radius >= WIDEST_REACH * views.radius:
         return estimate
     angles = some_views(estimate.solved.angles, SEARCH_VIEWS)
-    estimate = replace(estimate, moments=around_axis(views, axis, radius))
+    refit = replace(estimate, moments=around_axis(views, axis, radius))
     if views.noisy:  # the first search may have been misled
-        estimate = _searched(estimate, [angles], problem.seed + 1, portion(progress, 0, 0.7))
-        angles = estimate.candidates[0].angles
-    return _fitted(estimate, angles, portion(progress, 0.7, 1))
+        refit = _searched(refit, [angles], problem.seed + 1, portion(progress, 0, 0.7))
+        angles = refit.candidates[0].angles
+    refit = _fitted(refit, angles, portion(progress, 0.7, 1))
+    return refit if refit.arc.length >= SHORT else estimate  # it must not open a closed turn
 
 
 # Each with the share of the job that is done after it.
@@ -140,7 +141,6 @@ STAGES: dict[Stage, float] = {
     try_even_steps: 0.72,
     match_to_image: 0.9,
     nudge_few_views: 0.93,
-    try_closing: 0.95,
     try_fan: 1.0,
 }
 
@@ -162,4 +162,4 @@ def _fitted(estimate: Estimate, angles: np.ndarray, progress: Progress) -> Estim
         points, angles = posterior.points(fitted), posterior.angles()
     in_order, report = angles if problem.ordered else None, problem.showing(progress, problem.fitted)
     solution = converge(fitted, points, FIT_ROUNDS, FIT_BINS, in_order, report)
-    return replace(estimate, solution=reweighted(fitted, solution))
+    return close_the_arc(replace(estimate, solution=reweighted(fitted, solution)), progress)

@@ -77,3 +77,8 @@ def _structure(sinograms: np.ndarray) -> np.ndarray:
     centred = sinograms - sinograms.mean(2, keepdims=True)
     chance = SIGNIFICANT * np.square(centred).mean((0, 2)) / np.sqrt(centred[:, 0].size)
     return np.maximum((centred[..., 1:] * centred[..., :-1]).mean((0, 2)) - chance, 0)
+
+
+def dips_below_zero(sinogram: np.ndarray, noise: float) -> bool:
+    """Whether line integrals whose sum is positive rule out a non-negative image."""
+    return bool(quantile(sinogram, 0.01) < -SIGNIFICANT * noise - TRUNCATED * sinogram.max())

@@ -33,7 +33,7 @@ def rolling_stack() -> list[LayerData]:
 
 
 def cone_scan() -> list[LayerData]:
-    """A porous bead in a laboratory scanner, whose stage slips: the log says even steps."""
+    """A porous grain in a laboratory scanner, whose stage slips: the log says even steps."""
     rng, beam, log = np.random.default_rng(0), ta.ConeBeam(100, 300, 1.5), np.arange(180) * 2.0
     volume = np.pad(_rounded(ta.make_shape("porous", seed=5, size=80), np.linspace(-0.97, 0.97, 48)), 8)
     views = ta.project(volume, log + 2 * np.sin(np.linspace(0, 20, len(log))), 96, beam=beam)

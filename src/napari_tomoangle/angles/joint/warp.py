@@ -39,14 +39,14 @@ class Warp:
 
 
 def warp_step(
-    moments: Moments, points: Points, variance: np.ndarray, held: np.ndarray | None = None
+    moments: Moments, points: Points, variance: np.ndarray, held: np.ndarray | None = None, whole: bool = False
 ) -> tuple[Points, Curve, Warp]:
     """Move the points towards higher evidence, and fit the curve to them there.
 
-    held: ``(point,)`` a pattern of moves that the step must stay clear of.
+    held: ``(point,)`` a pattern of moves that the step must stay clear of. whole: the curve is taken to be closed.
     """
     # A curve that is cut open is cheaper, so the evidence would prise apart views that plainly are neighbours.
-    closed = _without_false_gap(moments, points)
+    closed = points if whole else _without_false_gap(moments, points)
     points, occam = closed or points, float(closed is None)
     table = design(points.radians, moments.prior.shape[1])
     curve = fit_curve(moments, points, variance, table)
