@@ -49,7 +49,7 @@ def volume_error(volume, truth, fit=None, scan=None):
 
 
 def unsteady(kind, span, number):
-    return Unsteady.of(kind, span, generator(30, sum(kind.encode()), span, number))
+    return Unsteady.of(kind, span, generator(36, sum(kind.encode()), span, number))
 
 
 def _stack(kind, span, number):
@@ -65,7 +65,7 @@ def _stack(kind, span, number):
     return believed / steady, aligned / steady, *errors_of(fit, scan), covered
 
 
-def stacks(count=2):
+def stacks(count=3):
     groups = {name: [(kind, span) for kind in IN_VIEW] for span, name in SPANS.items()}
     groups |= {f"{kind}, {span}°": [(kind, span)] for kind, span in HARDER}
     rows = []
@@ -105,13 +105,25 @@ def _as_its_authors_aligned(angles):
     return ta.prepare_scan(frames.reshape(len(frames), 128, 2, 128, 2).mean((2, 4)).swapaxes(1, 2), angles)
 
 
+def _moved_bilinearly(scan, fit):
+    middle, turn = (np.array(scan.projections.shape[1:]) - 1) / 2, np.deg2rad(fit.tilt)
+    matrix = np.array([[np.cos(turn), np.sin(turn)], [-np.sin(turn), np.cos(turn)]])
+    frames = [
+        ndimage.affine_transform(frame, matrix, middle + matrix @ (move - middle), order=1, mode="nearest")
+        for frame, move in zip(scan.projections, np.column_stack([fit.lifts, fit.shifts]), strict=True)
+    ]
+    return replace(scan, projections=np.stack(frames))
+
+
 def needle():
     if (folder := scans_folder()) is None:
         return None
     scan = ta.read_scan(folder / "haadf_raw.npz")
+    fit = ta.align(scan)
     scans = {
         "As logged": scan,
-        "`align`": scan.with_fit(ta.align(scan)),
+        "`align`": scan.with_fit(fit),
+        "The same, applied by bilinear interpolation": _moved_bilinearly(scan, fit),
         "Its authors' alignment": _as_its_authors_aligned(scan.angles),
     }
     return table(["Needle", "Error"], [[name, f"{left_out_error(one):.4f}"] for name, one in scans.items() if one])

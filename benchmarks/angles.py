@@ -197,10 +197,11 @@ def faults_and_verdict():
     ]
     near, change = np.minimum(median, unmatched) <= 2, median - unmatched
     notable = near & (np.abs(change) > np.maximum(0.05, 0.1 * unmatched))
+    lost = notable & (change > 0)
     matching = (
         f"Of the {near.sum()} fits within 2° before or after it, matching changed the median error by over a tenth and "
-        f"0.05° in {notable.sum()}: {(notable & (change < 0)).sum()} gained, and {(notable & (change > 0)).sum()} lost, "
-        f"typically {np.median(change[notable & (change > 0)]):.2f}° and at worst {change[near].max():.2f}°."
+        f"0.05° in {notable.sum()}: {(notable & ~lost).sum()} gained, and {lost.sum()} lost, "
+        f"typically {np.median(change[lost]):.2f}° and at worst {change[near].max():.2f}°."
     )
     clauses = []
     for name, off in CLAUSES.items():

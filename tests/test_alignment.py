@@ -9,6 +9,8 @@ from benchmarks import phantoms
 from benchmarks.alignment import errors_of, volume_error
 from benchmarks.solids import Unsteady, solid, views_of, volume_of, wander, without_swing
 from napari_tomoangle.alignment import splines
+from napari_tomoangle.alignment.drift import lean
+from napari_tomoangle.alignment.frames import Frames
 from napari_tomoangle.alignment.image_prior import add_prior
 from napari_tomoangle.alignment.rays import Rays
 from napari_tomoangle.alignment.straightening import straightened
@@ -205,3 +207,13 @@ def test_whole_lifts_only_move_rows():
     moved = straightened(stack, np.array([2.0, 0.0]), 0.0)
     np.testing.assert_array_equal(moved[0, :7], stack[0, 2:])
     np.testing.assert_array_equal(moved[1], stack[1])
+
+
+def test_flicker_and_the_zero_filled_rows_of_an_earlier_alignment_are_no_lean():
+    rng, angles = np.random.default_rng(0), np.linspace(-76, 76, 39)
+    layers = [(2.0, np.array([0.5, 0, height]), np.diag([1 / 8, 1 / 8, 1 / 2])) for height in (-4, 2, 8)]
+    views = views_of([(1, np.array([0, 0, -60.0]), np.diag([1 / 10, 1 / 9, 1 / 80])), *layers], angles, (64, 64))
+    for view, rows in zip(views, rng.integers(0, 3, len(views)), strict=True):
+        view[:rows] = 0
+        view *= rng.normal(1, 0.03)
+    assert abs(lean(Frames.of(views))) < 2

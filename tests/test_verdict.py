@@ -58,13 +58,13 @@ def test_a_short_arc_gets_its_scale_from_clean_data():
     assert np.mean(np.abs(in_frame_of(fit.angles, angles) - angles) < 2 * fit.uncertainty) > 0.8
 
 
-def test_a_short_arc_of_a_round_object_is_flagged():
+def test_a_scale_that_cannot_be_known_is_said_to_be_so():
     rng = np.random.default_rng(1)
     angles = rng.uniform(0, 70, 120)
     views = phantoms.projections(
         [(1, 0, 0, 50, 50, 0), *phantoms.inclusions(rng, 30, 4, (0.8, 1.5), (0.1, 0.2))], angles, 128
     )
-    assert not solved(views, angles, 30)[0].reliable
+    assert solved(views, angles, 30)[0].verdict.trouble is ta.Trouble.SCALE
 
 
 def test_a_short_arc_through_a_mirror_view_is_flagged():
@@ -72,20 +72,11 @@ def test_a_short_arc_through_a_mirror_view_is_flagged():
     assert not solved(line_integrals(resized(shepp_logan_phantom(), 256), angles, 128), angles, 30)[0].reliable
 
 
-@pytest.fixture(scope="module")
-def rings():
+@pytest.mark.parametrize("seed", range(3))
+def test_a_ring_in_few_views_is_not_squeezed(seed):
     """Shepp and Logan's phantom is one ring, whose faint details are all that tells a quarter turn from a half."""
-    cases = [make_case("nearly symmetric", 0, np.random.default_rng(seed), 40) for seed in range(3)]
-    return [(ta.infer_angles(case.views), case.angles) for case in cases]
-
-
-def test_a_scale_that_cannot_be_known_is_said_to_be(rings):
-    assert ta.Trouble.SCALE in [fit.verdict.trouble for fit, _ in rings]
-
-
-def test_a_ring_in_few_views_is_right_or_flagged(rings):
-    for fit, angles in rings:
-        assert not fit.reliable or ta.angle_error(fit.angles, angles).median <= 2
+    case = make_case("nearly symmetric", 0, np.random.default_rng(seed), 40)
+    assert ta.angle_error(ta.infer_angles(case.views).angles, case.angles).median <= 2
 
 
 def test_matching_takes_out_the_warp_that_hardening_leaves():

@@ -29,6 +29,7 @@ CLEARLY_BETTER = 0.6  # of another motion's misfit
 AXIS_GAIN = 0.8  # of the misfit about the detector's middle
 NEARLY_WHOLE = 0.3  # the `truncation` up to which centroids are worth a try
 FLAT_SIZE = 56
+SAME_LIFTS = 0.1  # rows, rms
 LEAN_STEPS = (2.0, 1.0, 1.0)  # degrees
 
 
@@ -149,6 +150,19 @@ class Alignment:
         levels = sizes(self.frames, radius, self._size(radius, coarsest))
         levels *= 1 + (leeway.learned and len(levels) == 1)  # the first sets the prior for the second
         return refinements(self.frames.within(motion), motion, leeway, radius, levels, progress)
+
+    def concluded(self, motion: Motion) -> Motion:
+        """In its mean position, and without moves too slight to show.
+
+        Where the row sums bear out the lifts they replace them, since they see finer detail than the bands do.
+        """
+        frames = self.frames
+        if frames.whole and motion.lifts.any() and not self.fan:
+            lifts = lifts_from_sums(frames, motion.tilt)
+            if (lifts - motion.lifts).std() < min(SAME_LIFTS * frames.height, motion.lifts.std()):
+                motion = replace(motion, lifts=lifts)
+        motion = motion.centred(frames.width, self.axis)
+        return motion.without_slight(frames.radius(motion), frames.tall)
 
     def _size(self, radius: float, across: int) -> int:
         """Of an image with so many pixels ``across`` its part in the field, unless the detector has fewer."""

@@ -18,6 +18,8 @@ LEAN_PASSES = ((48, np.arange(-90, 90, 3.0)), (128, np.arange(-4, 4.1, 0.5)))  #
 CLEARLY_STEADIER = 0.4  # of the change that is left without; noise alone can give that much
 STEADIER = 0.9  # the same for a small lean, which has the noise of none
 BLUR = 1.0  # pixels
+RIM = 0.12  # of the rows
+PIXEL_GRID = 0.005  # of the sums' slopes: a change that says nothing of the axis
 LIFT_ROUNDS = 4
 FARTHEST = 1 / 3  # of the frame, between two views
 NEIGHBOUR_COLUMNS, DETAIL = 128, 8  # what is coarser than so many of these columns does not move with the object
@@ -37,11 +39,19 @@ def lean(frames: Frames) -> float:
         slopes = [
             ndimage.gaussian_filter(small, BLUR, order, mode="nearest", axes=(1, 2)) for order in ((1, 0), (0, 1))
         ]
+        # Each lean may also do without the flicker, and without the cliffs that an earlier alignment leaves.
+        places = np.minimum(np.arange(rows), np.arange(rows)[::-1])[:, None] / rows
+        fading = (2 * places / RIM - 1).clip(0, 1).astype(np.float32)
+        masses = (small * fading).sum((1, 2), keepdims=True).clip(1e-9)
+        slopes = [
+            np.stack([slope, slope * fading * (np.median(masses) / masses)][: 1 + frames.whole]) for slope in slopes
+        ]
         leans = np.append(best + trials, 0)
         operator = projector(Geometry.steady(leans + HALF_TURN / 2, size, diagonal(size, size)))
-        down, right = operator(np.pad(slopes, ((0, 0), (0, 0), (0, size - rows), (0, size - columns))))
+        down, right = operator(np.pad(slopes, ((0, 0), (0, 0), (0, 0), (0, size - rows), (0, size - columns))))
         radians = np.deg2rad(-leans).astype(np.float32)[:, None]
-        change = np.abs(fft.rfft(down * np.cos(radians) - right * np.sin(radians))).var(0).sum(1)
+        spectra = np.abs(fft.rfft(down * np.cos(radians) - right * np.sin(radians)))
+        change = spectra.var(1).sum(2).min(0) + PIXEL_GRID**2 * np.square(spectra[0, :, -1]).mean(0).sum()
         best, upright = float(np.interp(refined_minimum(change[:-1]), np.arange(len(trials)), leans[:-1])), change[-1]
     clear = change.min() < (STEADIER if abs(best) < LEAN_PASSES[-1][1][-1] else CLEARLY_STEADIER) * upright
     return -float(wrapped(np.array(best), HALF_TURN)) if clear else 0.0

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..measures.statistics import refined_minimum
+from ..measures.statistics import refined_minimum, some_views
 from ..model.geometry import WIDEST_SPREAD, Cone
 from ..runtime.threads import thread_map
-from .aligning import Alignment
+from .aligning import GLANCE_VIEWS, Alignment
 from .frames import Frames
 from .motion import Leeway, Motion
 from .rebinning import QUICK
@@ -37,7 +37,8 @@ def better_source(alignment: Alignment, motion: Motion, leeway: Leeway, gain: fl
 
 def _as_cones(frames: Frames, motion: Motion, fans: np.ndarray) -> list[float]:
     """The motion's own misfit; then that in each of these cones, without the drift that a cone feigns."""
-    rows = frames.pixels.shape[1]
+    views, rows = some_views(np.argsort(motion.angles), GLANCE_VIEWS), frames.pixels.shape[1]
+    frames, motion = frames.of_views(views), motion.of_views(views)
     frames = replace(frames, cone=frames.cone or Cone.level(rows, (rows - 1) / 2, frames.height / frames.pitch))
     steady = [replace(Motion.steady(motion.angles, motion.centre, fan), tilt=motion.tilt) for fan in fans]
     own, still, *others = thread_map(

@@ -77,8 +77,7 @@ def match_to_image(estimate: Estimate, progress: Progress) -> Estimate:
     *_, match = alignment.matches(settled, leeway, COARSEST, portion(progress, 0.2, 1))
     apart = (match.motion.angles - start.angles).std()
     found = replace(match.motion, angles=start.angles) if match.unexplained > MOST_UNEXPLAINED else match.motion
-    found = found.centred(alignment.frames.width, alignment.axis)
-    found = found.without_slight(alignment.frames.radius(found), alignment.frames.tall)
+    found = alignment.concluded(found)
     # Views beyond those that were matched follow their neighbours in angle.
     every = placed.motion.leaning(found.tilt - start.tilt, alignment.frames.width)
     warp = shared_part(found.angles - start.angles, start.angles, every.angles)

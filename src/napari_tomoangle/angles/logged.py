@@ -76,9 +76,8 @@ def from_log(
 
 
 def _fit(alignment: Alignment, match: Match, log: np.ndarray, cause: str | None) -> AngleFit:
-    motion = match.motion.centred(alignment.frames.width, alignment.axis)
+    motion = alignment.concluded(match.motion)
     radius, arc = alignment.frames.radius(motion), Arc.of(motion.angles).length
-    motion = motion.without_slight(radius, alignment.frames.tall)
     tilt, moved = alignment.whole_tilt(motion.tilt), 0.0 if cause else float((motion.angles - log).std())
     # Over a short arc the smoothest warps stay near the log, and so keep a share of its error.
     shared = np.hypot(moved * (SHORT_ARC_SHARE if arc < SHORT else ANY_SHARE), np.rad2deg(BIAS / radius))

@@ -30,7 +30,7 @@ class ConeSolver:
         """sample: the ``(view, column)`` row that shows most. bands: ``(band, view, column)`` of all rows."""
         if not method.takes_cones:
             raise ValueError("This method fits one slice at a time, and cannot take a cone. Use 'sart' or 'fbp'.")
-        noise = Signal.of(sample).noise
+        noise = Signal.of(sample, method.geometry).noise
         widest = max(margin_for(method.geometry, rows, noise) for rows in bands) if method.iterative else 0
         return cls(method, replace(Plan.of(method, sample, widest), unmeasured=()), cone)
 

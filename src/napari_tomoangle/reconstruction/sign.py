@@ -28,7 +28,7 @@ def has_negative_parts(geometry: Geometry, sinogram: np.ndarray, noise: float) -
     halves = 2 if geometry.fan else 1  # a fan's opposite views differ
     views = some_views(Gaps.of(geometry.angles, halves * HALF_TURN).order, halves * MOST_VIEWS)
     geometry, sinogram, shrink = coarsened(geometry.of_views(views), sinogram[views], WORKING_SIZE)
-    signal, fbp = replace(Signal.of(sinogram), noise=noise * shrink**1.5), Fbp(geometry)
+    signal, fbp = replace(Signal.of(sinogram, geometry), noise=noise * shrink**1.5), Fbp(geometry)
     # What is left of white noise after the ramp and a Gaussian blur.
     noises = signal.noise * np.pi**1.25 / np.sqrt(2 * geometry.views * (2 * np.pi * BLURS) ** 3)
     places = np.square(np.arange(geometry.size) - (geometry.size - 1) / 2)

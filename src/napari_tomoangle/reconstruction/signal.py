@@ -21,10 +21,13 @@ class Signal:
     lower: float = 0.0
 
     @classmethod
-    def of(cls, sinogram: np.ndarray) -> "Signal":
+    def of(cls, sinogram: np.ndarray, geometry: Geometry) -> "Signal":
         """The noise is rounded in proportion to the rms, and that to few enough values for a GPU to batch slices."""
         rms = float(np.sqrt(np.mean(np.square(some_views(sinogram, 64), dtype=float))))
-        return cls(_rounded(rms), _rounded(rms) * _rounded(noise_on_object(sinogram) / rms)) if rms else cls()
+        if not rms:
+            return cls()
+        noise = noise_on_object(sinogram, geometry.angles if geometry.fan else None)
+        return cls(_rounded(rms), _rounded(rms) * _rounded(noise / rms))
 
     def smoothing(self, geometry: Geometry) -> float:
         """The total-variation weight that goes with one view's update at relaxation 1."""

@@ -40,7 +40,7 @@ class Plan:
         if unmeasured:
             views = np.delete(np.arange(geometry.views), unmeasured)
             geometry, sinogram = geometry.of_views(views), sinogram[views]
-        signal = Signal.of(sinogram)
+        signal = Signal.of(sinogram, geometry)
         if not method.iterative:
             return cls(signal, unmeasured=unmeasured)
         whole = max(least, margin_for(geometry, sinogram, signal.noise))
