@@ -11,7 +11,7 @@ demo: $(VENV)/dev system-libraries
 	$(BIN)/tomoangle demo
 
 test: $(VENV)/dev system-libraries
-	$(BIN)/pytest --numprocesses 2
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal
 
 lint: $(VENV)/dev
 	$(BIN)/ruff check src tests benchmarks scripts

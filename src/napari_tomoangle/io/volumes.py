@@ -9,7 +9,7 @@ import numpy as np
 import tifffile
 
 from ..runtime.progress import Progress, Update, silent
-from ..runtime.threads import core_count
+from ..runtime.threads import core_count, thread_map
 from .atomic import replacing
 
 SUFFIXES = (".tif", ".tiff", ".npy", ".zarr")
@@ -42,7 +42,10 @@ def write_image(path: str | Path, image: Any, *, scheduler: str | None = None, p
                 0,
             )
             for slab in slabs:
-                stored[start : (start := start + len(slab))] = slab
+                # Chunk by chunk: after one has failed, Zarr would go on writing others into the scratch folder.
+                chunked: Any = list(enumerate(slab, start)) if image.ndim > 2 else [(..., slab)]
+                thread_map(lambda page: stored.__setitem__(*page), chunked)
+                start += len(slab)
         elif suffix == ".npy":
             with scratch.open("wb") as file:
                 header = {"descr": image.dtype.str, "fortran_order": False, "shape": image.shape}

@@ -28,7 +28,7 @@ class Aligned:
 
     @classmethod
     def of(cls, source: Snapshot, options: dict[str, Any], centre: float | None, progress: Progress) -> "Aligned":
-        from ..alignment.locating import REVERSED, level_row
+        from ..alignment.locating import level_row
         from ..alignment.straightening import upright
         from ..measures.rows import liveliest
 
@@ -38,7 +38,8 @@ class Aligned:
                 f"{source.name!r} has no angles to start from. Put an angle file beside it, or infer them."
             )
         fit = ta.align(scan, centre=centre, progress=portion(progress, 0, 0.9))
-        row, sinogram, log = None, scan.projections, -scan.angles if REVERSED in fit.notes else scan.angles
+        senses = [scan.angles, -scan.angles][: 1 + (scan.beam is not None)]  # a fan's may have been reversed
+        row, sinogram, log = None, scan.projections, min(senses, key=lambda angles: np.abs(angles - fit.angles).sum())
         if scan.cone is not None:
             row, sinogram = scan.cone.level_row, level_row(sinogram, scan.cone)
         elif sinogram.ndim == 3:
