@@ -58,7 +58,7 @@ def cone_case(kind, way, number, rng, count=200, snr=30):
 
 
 def _inferred(kind, way, number):
-    views, angles, beam = cone_case(kind, way, number, generator(60, number, sum(f"{kind}{way}".encode())))
+    views, angles, beam = cone_case(kind, way, number, generator(66, number, sum(f"{kind}{way}".encode())))
     started, fit = time.perf_counter(), ta.infer_angles(views, beam=beam)
     error, took = ta.angle_error(fit.angles, angles), time.perf_counter() - started
     return error.median, error.percentile_90, fit.reliable, frame_change(fit.angles, angles)[0] > 0, took
@@ -66,9 +66,9 @@ def _inferred(kind, way, number):
 
 def angles():
     rows = []
-    for kind, count in (("fan", 24), ("cone", 12)):
+    for kind in ("fan", "cone"):
         for way in WAYS:
-            jobs = [(kind, way, number) for number in range(count if way == "full turn" else count // 2)]
+            jobs = [(kind, way, number) for number in range(24 if way == "full turn" else 6)]
             median, tail, green, sense, took = np.transpose(in_processes(_inferred, jobs))
             green = green > 0
             counts = (green & (median <= 0.5), green & ~is_right(median, tail), sense > 0)

@@ -16,7 +16,7 @@ from ..model.geometry import Cone, is_horizontal
 from ..preparation.hardening import hardening_in
 from ..runtime.progress import Progress, Update
 from .conditioning import Conditioned, of_frames
-from .estimate import Estimate
+from .estimate import Estimate, Problem
 from .imaging import FEWEST_VIEWS, leeway_for, matched_views, shared_part
 from .joint.divergent import FanFit
 from .joint.moments import around_centroids
@@ -25,7 +25,7 @@ from .starts.candidates import WRONG, disagreement
 from .starts.fans import fan_search
 from .starts.search import polished
 
-CONE_ROUNDS, SETTLED = 3, 0.4  # at most; degrees
+CONE_ROUNDS, SETTLED = 7, 0.4  # at most; degrees
 CLEAR_SENSE = 30  # log evidence
 MIRROR_FIXED = "Unlike parallel beams, a fan tells the object from its mirror image: the sense of turning was found."
 MIRROR_OPEN = "These views fit either sense of turning, so the slice may be the object's mirror image."
@@ -41,18 +41,11 @@ def made_parallel(estimate: Estimate, progress: Progress) -> Estimate:
     best, *others = _searched(estimate, raw.alignment.fan * raw.pitch, [], progress)
     mirrored = max((other.evidence for other in others if _sense(other, best) < 0), default=-np.inf)
     note = MIRROR_FIXED if best.evidence - mirrored > CLEAR_SENSE else MIRROR_OPEN
-    motion, searched = _placed(estimate, best), problem.searched
-    for _ in range(CONE_ROUNDS * (raw.alignment.frames.cone is not None)):  # the search took its rows for fans
+    motion = _placed(estimate, best)
+    for _ in range(CONE_ROUNDS * (raw.alignment.frames.cone is not None)):
         progress(Update("Making the views parallel", 0.7))
-        views = _parallel(raw, motion, QUICK)
-        found = polished(around_centroids(views, None).of_views(searched), [motion.angles[searched]], False)[0]
-        moves = shared_part(
-            in_frame_of(found.angles, motion.angles[searched]) - motion.angles[searched],
-            motion.angles[searched],
-            motion.angles,
-        )
-        motion = replace(motion, angles=motion.angles + moves, lifts=views.alignment.lifts, tilt=views.alignment.tilt)
-        if moves.std() < SETTLED:
+        before, motion = motion, _as_a_cone(problem, motion)
+        if (motion.angles - before.angles).std() < SETTLED:
             break
     progress(Update("Making the views parallel", 0.9))
     views, start = _parallel(raw, motion, FINE), np.where(raw.usable, motion.angles, np.nan)
@@ -97,6 +90,21 @@ def try_fan(estimate: Estimate, progress: Progress) -> Estimate:
     motion = motion.of_views(views)
     gain = CLEARLY_BETTER if alignment.fan else FAN_GAIN  # any change flatters a failed search
     return replace(estimate, source=better_source(alignment, motion, leeway_for(estimate, alignment, motion), gain))
+
+
+def _as_a_cone(problem: Problem, motion: Motion) -> Motion:
+    """A better motion, by the views that this one makes parallel. The search took a cone's rows for fans."""
+    raw, searched, start = problem.views, problem.searched, motion.angles[problem.searched]
+    views = _parallel(raw, motion, QUICK)
+    found = in_frame_of(polished(around_centroids(views, None).of_views(searched), [start], False)[0].angles, start)
+    angles = motion.angles + shared_part(found - start, start, motion.angles)
+    angles[searched] = found
+    motion = replace(motion, angles=angles, lifts=views.alignment.lifts, tilt=views.alignment.tilt)
+    if not raw.alignment.frames.whole:
+        return motion
+    swings = raw.usable * (views.offset + views.pitch * views.centroids - motion.centre)
+    axis = None if problem.axis is None else raw.to_detector(problem.axis)
+    return replace(replace(motion, shifts=swings, fan=0.0).centred(raw.alignment.frames.width, axis), fan=motion.fan)
 
 
 def _parallel(raw: Conditioned, motion: Motion, size: int) -> Conditioned:
