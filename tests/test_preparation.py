@@ -140,3 +140,10 @@ def test_counts_under_a_beam_that_fades_towards_the_edges(even):
     beam = 30_000 * np.exp(-0.3 * np.linspace(-1, 1, 80) ** 2)
     counts = np.random.default_rng(0).poisson(beam * np.exp(-0.04 * even.projections))
     assert np.corrcoef(ta.prepare_scan(counts).projections.ravel(), even.projections.ravel())[0, 1] > 0.97
+
+
+def test_shuffled_views_of_a_cut_off_bar_are_not_transposed():
+    bar = np.zeros((128, 128), np.float32)
+    bar[40:88, 4:124] = 1
+    views = ta.project(bar, np.random.default_rng(0).uniform(0, 360, 200), 40)
+    assert not ta.prepare_scan(views).transposed

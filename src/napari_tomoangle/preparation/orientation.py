@@ -14,6 +14,7 @@ UNEVEN = 3  # how much more the sums must vary one way than the other
 OVER_NOISE = 8  # the range of noisy sums stays within so many of their standard errors
 FEWEST_LINES = 8  # to compare sums among
 RUNNING_MEDIAN = 5  # lines; hides a few blank views or stripes
+SHUFFLED = 1.6  # the mean squared step between neighbours, in variances; 2 if they are unrelated
 MOST_LINES = 2048
 PIXEL_GRID = 0.05  # of the object's mean magnitude: sums that differ by less are the same
 
@@ -41,6 +42,9 @@ def looks_transposed(sinogram: np.ndarray) -> bool:
 
     rows, columns = unevenness(sinogram), unevenness(sinogram.T)
     if rows <= UNEVEN * columns or len(sinogram) < FEWEST_LINES:
+        return False
+    down, across = (np.square(np.diff(sinogram, axis=axis), dtype=float).mean() for axis in (0, 1))
+    if down > max(SHUFFLED * sinogram.var(0, dtype=float).mean(), UNEVEN * across):  # no view is so jagged
         return False
     chance = OVER_NOISE * quiet_noise(sinogram.T) / np.sqrt(sinogram.shape[1])
     return rows > max(chance, PIXEL_GRID * np.abs(sinogram - np.median(sinogram)).mean())
