@@ -281,6 +281,8 @@ def test_one_click_solves_an_undeclared_fan(user, viewer, shape):
     assert widget.verdict.text().startswith("Reliable")
     assert not widget.fan_button.isVisible()
     assert iou(viewer.layers["scan slice aligned"].data > 0.5, shape > 0.5) > 0.97
+    viewer.add_image(scan.projections, name="another")
+    assert widget.inputs.settings() == {}
 
 
 def test_a_simulated_fan_keeps_its_beam_for_the_other_docks(user, viewer, shape, errors):

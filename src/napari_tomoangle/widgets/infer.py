@@ -166,6 +166,7 @@ class InferWidget(Dock):
 
     def _forget_other_scans(self, *_: Any) -> None:
         if self._watched is not None and self.source.layer != self._watched:
+            self.inputs.beam.withdraw()
             self._forget()
 
     def _forget(self, *_: Any) -> None:

@@ -38,6 +38,7 @@ class BeamOptions:
         )
         self.row.native.setSpecialValueText("middle")
         self.fields = [self.kind, *self.lengths, self.distance, self.row]
+        self._before: str | None = None
 
     def needs(self, field: Any) -> bool:
         needed = {LENGTHS: [*self.lengths, self.row], PIXELS: [self.distance, self.row]}.get(self.kind.value, [])
@@ -51,7 +52,14 @@ class BeamOptions:
         return ConeBeam(axis, detector, pixel, row) if self.kind.value == LENGTHS else None
 
     def show_distance(self, pixels: float) -> None:
+        """For one scan only, until `withdraw`."""
+        self._before = self.kind.value if self._before is None else self._before
         self.kind.value, self.distance.value = PIXELS, pixels
+
+    def withdraw(self) -> None:
+        if self._before is not None and self.kind.value == PIXELS:
+            self.kind.value = self._before
+        self._before = None
 
 
 class InputOptions:
