@@ -128,7 +128,7 @@ def _likeness(folder, disc):
 
 
 def _aligned(span, number):
-    rng, source = generator(62, span, number), source_for(64, 14)
+    rng, source = generator(67, span, number), source_for(64, 14)
     scan = solids.Unsteady.of(solids.SOLIDS[number % 3], span, rng, 120)
     fit = ta.align(scan.views(source=source), scan.log, beam=ta.ConeBeam.in_pixels(source))
     return (

@@ -120,6 +120,12 @@ def test_a_slipping_log_in_the_wrong_sense_is_aligned(part):
     assert "reversed" in " ".join(fit.notes)
 
 
+def test_drift_does_not_hide_the_sense_of_turning():
+    stack, source = solids.Unsteady.of("cluster", 220, np.random.default_rng(1), 60, (40, 40)), CONE.distance
+    fit = ta.align(stack.views(source=source), -stack.log, beam=CONE)
+    assert (fit.angles - stack.angles).std() < 1.5
+
+
 @pytest.mark.parametrize(("kind", "way"), [("fan", "full turn"), ("fan", "220° in order"), ("cone", "full turn")])
 def test_angles_from_nothing(kind, way):
     views, angles, beam = cone_case(kind, way, 1, np.random.default_rng(2), 100)

@@ -14,7 +14,7 @@ from ..preparation.hardening import Hardening, hardening_in
 from ..reconstruction.support import default_size
 from ..runtime.progress import Progress, silent
 from .axis import PRECISE, estimate_centre
-from .rebinning import as_parallel, in_either_sense
+from .rebinning import Rough, as_parallel, in_either_sense
 from .straightening import straightened
 
 AXIS_ROUNDS = 3
@@ -42,6 +42,12 @@ class Located:
         """The usable views' bands as parallel beams would give them."""
         geometry = _of_bands(self.scan, self.geometry, self.bands).of_views(self.usable)
         return as_parallel(self.bands[:, self.usable], geometry) if self.parallel is None else self.parallel
+
+    @property
+    def misfit(self) -> float:
+        """Of a coarse image, to compare geometries by."""
+        geometry = _of_bands(self.scan, self.geometry, self.bands).of_views(self.usable)
+        return Rough.of(self.bands[:, self.usable], geometry).misfit
 
     @cached_property
     def hardening(self) -> Hardening | None:

@@ -8,6 +8,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from ..alignment.locating import REVERSED, Located, located
+from ..alignment.rebinning import CLEARLY_BETTER
 from ..model.beam import ConeBeam
 from ..model.fit import AngleFit, DoubtfulAngles
 from ..model.scan import Scan
@@ -41,7 +42,7 @@ def align(
             "Aligning starts from rough angles. Give angles= (--angles), or use infer_angles (tomoangle angles)."
         )
     centre = checked_centre(centre, scan)
-    fit = _fit(scan, found := _as_logged(scan, centre, progress), centre, True, progress)
+    found, fit = _aligned(scan, centre, True, progress)
     assert fit is not None
     return replace(fit, notes=scan.notes + (REVERSED,) * found.reversed + fit.notes)
 
@@ -50,8 +51,8 @@ def checked(scan: Scan, centre: float | None, align: bool | None, progress: Prog
     """Where the views of a scan with angles lie: aligned if ``align``, or if it is None and they clearly need it."""
     if align is False or (align is None and scan.fit is not None):
         return located(scan, centre, progress)
-    found = _as_logged(scan, centre, progress)
-    if (fit := _fit(scan, found, centre, bool(align), progress)) is None:
+    found, fit = _aligned(scan, centre, bool(align), progress)
+    if fit is None:
         return found
     if fit.verdict.trouble in (Trouble.WRONG_LOG, Trouble.FAN):
         raise DoubtfulAngles(fit)
@@ -60,6 +61,19 @@ def checked(scan: Scan, centre: float | None, align: bool | None, progress: Prog
     return replace(
         found, notes=("The views were aligned; align=False (--no-align) believes the log.", *turned, *fit.notes, *doubt)
     )
+
+
+def _aligned(scan: Scan, centre: float | None, needed: bool, progress: Progress) -> tuple[Located, AngleFit | None]:
+    """Drift can hide a fan's sense of turning, or feign the other, so a scan that drifts is aligned in both."""
+    found = _as_logged(scan, centre, progress)
+    fit = _fit(scan, found, centre, needed, progress)
+    if fit is None or scan.beam is None or not (fit.shifts.any() or fit.lifts.any() or fit.verdict.source):
+        return found, fit
+    other = located(replace(scan, angles=-found.geometry.angles, fit=None), centre)
+    both = [(found, fit), (replace(other, reversed=not found.reversed), _fit(scan, other, centre, True, progress))]
+    logged, backwards = sorted(both, key=lambda pair: pair[0].reversed)
+    own, rival = (located(scan.with_fit(one or fit), None).misfit for _, one in (logged, backwards))
+    return backwards if rival < CLEARLY_BETTER * own else logged
 
 
 def _as_logged(scan: Scan, centre: float | None, progress: Progress) -> Located:
