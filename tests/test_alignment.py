@@ -9,8 +9,7 @@ from benchmarks import phantoms
 from benchmarks.alignment import errors_of, volume_error
 from benchmarks.solids import Unsteady, solid, views_of, volume_of, wander, without_swing
 from napari_tomoangle.alignment import splines
-from napari_tomoangle.alignment.drift import lean
-from napari_tomoangle.alignment.frames import Frames
+from napari_tomoangle.alignment.aligning import Alignment
 from napari_tomoangle.alignment.image_prior import add_prior
 from napari_tomoangle.alignment.rays import Rays
 from napari_tomoangle.alignment.straightening import straightened
@@ -216,4 +215,4 @@ def test_flicker_and_the_zero_filled_rows_of_an_earlier_alignment_are_no_lean():
     for view, rows in zip(views, rng.integers(0, 3, len(views)), strict=True):
         view[:rows] = 0
         view *= rng.normal(1, 0.03)
-    assert abs(lean(Frames.of(views))) < 2
+    assert abs(Alignment.of(views).whole_tilt(Alignment.of(views).tilt)) < 2

@@ -8,11 +8,14 @@ import numpy as np
 
 from ..measures.statistics import some_views
 from ..model.beam import ConeBeam, fan_of
+from ..model.circle import SHORT, Arc
+from ..preparation.hardening import hardening_in
 from ..runtime.progress import Progress, Update
 from ..runtime.threads import thread_map
 from .axis import estimate_centre
-from .drift import from_centroids, from_neighbours, lean, lifts_from_sums
+from .drift import from_centroids, from_neighbours, lifts_from_sums
 from .frames import Frames
+from .lean import lean, lean_from_sums
 from .matching import Match, matched
 from .motion import Leeway, Motion
 from .refining import best_lean, refinements, sizes
@@ -35,10 +38,10 @@ LEAN_STEPS = (2.0, 1.0, 1.0)  # degrees
 
 @dataclass(frozen=True, eq=False)
 class Alignment:
-    """frames: upright. turn: the tilt's part that this took, 0 or ±90°.
+    """frames: upright, and for parallel beams without hardening. turn: the tilt's part that this took, 0 or ±90°.
 
     tilt, lifts: of the upright frames, as far as the row sums tell them. axis: its column, if it is given.
-    fan: as in a `Motion`.
+    fan: as in a `Motion`. leaned: the row sums have settled the tilt, more finely than an image could.
     """
 
     frames: Frames
@@ -47,15 +50,26 @@ class Alignment:
     lifts: np.ndarray
     axis: float | None
     fan: float = 0.0
+    leaned: bool = False
 
     @classmethod
-    def of(cls, projections: Any, axis: float | None = None, beam: ConeBeam | None = None) -> "Alignment":
+    def of(
+        cls, projections: Any, axis: float | None = None, beam: ConeBeam | None = None, log: np.ndarray | None = None
+    ) -> "Alignment":
         frames = Frames.of(projections, beam)
-        tilt = lean(frames) if frames.is_stack else 0.0
-        turned, rest = upright(projections, tilt)
-        frames, turn = (frames, 0.0) if turned is projections else (Frames.of(turned, beam), tilt + rest)
-        lifts = lifts_from_sums(frames, rest) if frames.is_stack else np.zeros(len(frames.pixels))
-        return cls(frames, turn, rest, lifts, axis, fan_of(beam))
+
+        def leaning(tilt: float) -> "Alignment":
+            turned, rest = upright(projections, tilt)
+            own, turn = (frames, 0.0) if turned is projections else (Frames.of(turned, beam), tilt + rest)
+            found = cls(own, turn, rest, lifts_from_sums(own, rest), axis, fan_of(beam))
+            return found if beam is not None else found._unhardened()._leaned()
+
+        tilt, clear = lean(frames, log) if frames.is_stack else (0.0, True)
+        if clear or (beam is None and frames.whole):
+            found = leaning(tilt)
+            if clear or found.leaned:
+                return found
+        return leaning(0.0)
 
     def still(self, angles: np.ndarray) -> Motion:
         """Without shifts, and about the detector's middle unless the axis is given."""
@@ -137,7 +151,9 @@ class Alignment:
             motion = replace(match.motion, angles=before.angles)
             if np.hypot(motion.shifts - before.shifts, motion.lifts - before.lifts).mean() < SETTLED * match.pitch:
                 break
-        for step in LEAN_STEPS * frames.is_stack:
+        if self.leaned or not frames.is_stack or (not frames.whole and Arc.of(motion.angles).length < SHORT):
+            return motion
+        for step in LEAN_STEPS:
             progress(Update("Finding the axis's lean", 0.5))
             before, motion = motion, best_lean(frames, motion, leeway, radius, size, step)
             if abs(motion.tilt - before.tilt) < step / 4:
@@ -163,6 +179,18 @@ class Alignment:
                 motion = replace(motion, lifts=lifts)
         motion = motion.centred(frames.width, self.axis)
         return motion.without_slight(frames.radius(motion), frames.tall)
+
+    def _leaned(self) -> "Alignment":
+        if not self.frames.whole or (tilt := lean_from_sums(self.frames, self.still(0 * self.lifts))) is None:
+            return self
+        return replace(self, tilt=tilt, lifts=lifts_from_sums(self.frames, tilt), leaned=True)
+
+    def _unhardened(self) -> "Alignment":
+        """A row's sums tell of hardening only once the lifts are undone."""
+        frames = self.frames
+        views = some_views(np.arange(len(self.lifts)))
+        hardening = hardening_in(frames.of_views(views).straight(self.still(0 * self.lifts).of_views(views)))
+        return self if hardening is None else replace(self, frames=replace(frames, pixels=hardening(frames.pixels)))
 
     def _size(self, radius: float, across: int) -> int:
         """Of an image with so many pixels ``across`` its part in the field, unless the detector has fewer."""

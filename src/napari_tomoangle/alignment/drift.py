@@ -1,65 +1,28 @@
-"""First guesses at the lean, the lifts and the shifts, from what does not change as an object turns."""
+"""First guesses at the lifts and the shifts, from what does not change as an object turns."""
 
 from dataclasses import replace
 
 import numpy as np
 from scipy import fft, ndimage
 
-from ..measures.statistics import refined_minimum, some_views
-from ..model.circle import HALF_TURN, Gaps, wrapped
-from ..model.geometry import Geometry, diagonal
+from ..measures.statistics import refined_minimum
+from ..model.circle import HALF_TURN, Gaps
 from ..model.resampling import to_width
-from ..projectors import projector
-from .frames import Frames
+from .frames import FEWEST_ROWS, Frames
 from .motion import SLIGHT, Motion
 
-LEAN_VIEWS = 32
-LEAN_PASSES = ((48, np.arange(-90, 90, 3.0)), (128, np.arange(-4, 4.1, 0.5)))  # pixels, and degrees around the best
 CLEARLY_STEADIER = 0.4  # of the change that is left without; noise alone can give that much
-STEADIER = 0.9  # the same for a small lean, which has the noise of none
 BLUR = 1.0  # pixels
-RIM = 0.12  # of the rows
-PIXEL_GRID = 0.005  # of the sums' slopes: a change that says nothing of the axis
 LIFT_ROUNDS = 4
 FARTHEST = 1 / 3  # of the frame, between two views
 NEIGHBOUR_COLUMNS, DETAIL = 128, 8  # what is coarser than so many of these columns does not move with the object
 
 
-def lean(frames: Frames) -> float:
-    """Degrees in (−90, 90]: the axis across which all views have the same sums, or 0 if that does as well.
-
-    The spectra of the sums' slopes are compared, which neither a lift nor the frame's edge changes.
-    """
-    pixels, best, upright = frames.pixels[some_views(frames.shown, LEAN_VIEWS)], 0.0, 0.0
-    extents = np.array(pixels.shape[1:]) * (frames.height, frames.pitch)
-    for side, trials in LEAN_PASSES:
-        rows, columns = np.rint(extents * min(side / extents.max(), 1 / frames.height)).astype(int).clip(2)
-        small = to_width(to_width(pixels, columns).swapaxes(1, 2), rows).swapaxes(1, 2)
-        size = max(rows, columns)
-        slopes = [
-            ndimage.gaussian_filter(small, BLUR, order, mode="nearest", axes=(1, 2)) for order in ((1, 0), (0, 1))
-        ]
-        # Each lean may also do without the flicker, and without the cliffs that an earlier alignment leaves.
-        places = np.minimum(np.arange(rows), np.arange(rows)[::-1])[:, None] / rows
-        fading = (2 * places / RIM - 1).clip(0, 1).astype(np.float32)
-        masses = (small * fading).sum((1, 2), keepdims=True).clip(1e-9)
-        slopes = [
-            np.stack([slope, slope * fading * (np.median(masses) / masses)][: 1 + frames.whole]) for slope in slopes
-        ]
-        leans = np.append(best + trials, 0)
-        operator = projector(Geometry.steady(leans + HALF_TURN / 2, size, diagonal(size, size)))
-        down, right = operator(np.pad(slopes, ((0, 0), (0, 0), (0, 0), (0, size - rows), (0, size - columns))))
-        radians = np.deg2rad(-leans).astype(np.float32)[:, None]
-        spectra = np.abs(fft.rfft(down * np.cos(radians) - right * np.sin(radians)))
-        change = spectra.var(1).sum(2).min(0) + PIXEL_GRID**2 * np.square(spectra[0, :, -1]).mean(0).sum()
-        best, upright = float(np.interp(refined_minimum(change[:-1]), np.arange(len(trials)), leans[:-1])), change[-1]
-    clear = change.min() < (STEADIER if abs(best) < LEAN_PASSES[-1][1][-1] else CLEARLY_STEADIER) * upright
-    return -float(wrapped(np.array(best), HALF_TURN)) if clear else 0.0
-
-
 def lifts_from_sums(frames: Frames, tilt: float) -> np.ndarray:
     """``(view,)`` rows that line up the slopes of the views' row sums; zeros if that does not clearly help."""
     every = np.zeros(len(frames.pixels))
+    if not frames.is_stack:
+        return every
     sums = frames.straight(replace(Motion.steady(every, 0), tilt=tilt)).mean(2)[frames.shown]
     slopes = ndimage.gaussian_filter1d(sums, BLUR, order=1, mode="nearest")
     length = fft.next_fast_len(2 * sums.shape[1], real=True)
@@ -90,14 +53,19 @@ def from_neighbours(frames: Frames, motion: Motion) -> Motion:
     columns = min(frames.pixels.shape[2], NEIGHBOUR_COLUMNS)
     pixels = to_width(frames.straight(replace(motion, lifts=0 * motion.lifts)), columns)[order]
     pixels -= ndimage.gaussian_filter1d(pixels, DETAIL, mode="nearest")
-    shape = pixels.shape[1:]
-    spectra = fft.rfft2(pixels * np.outer(*(np.hanning(side + 2)[1:-1] ** 0.5 for side in shape)).astype(np.float32))
-    likeness = fft.irfft2(spectra[1:] * spectra[:-1].conj(), shape)
-    across, down = (np.zeros(len(order)) for _ in range(2))
-    across[order[1:]] = np.cumsum(_peaks(likeness.max(1), columns)) * frames.pitch * frames.pixels.shape[2] / columns
-    if frames.is_stack:
-        down[order[1:]] = np.cumsum(_peaks(likeness.max(2), shape[0])) * frames.height
+    down, across = np.zeros((2, len(order)))
+    down[order[1:]], across[order[1:]] = np.cumsum(offsets_between(pixels[:-1], pixels[1:]), 1)
+    down, across = down * frames.height, across * frames.pitch * frames.pixels.shape[2] / columns
     return replace(motion, shifts=across - across.mean(), lifts=down - down.mean())
+
+
+def offsets_between(before: np.ndarray, after: np.ndarray) -> np.ndarray:
+    """``(2, frame)`` the rows and the columns by which the detail of each frame has moved."""
+    rows, columns = shape = before.shape[1:]
+    window = np.outer(*(np.hanning(side + 2)[1:-1] ** 0.5 for side in shape)).astype(np.float32)
+    likeness = fft.irfft2(fft.rfft2(after * window) * fft.rfft2(before * window).conj(), shape)
+    down = _peaks(likeness.max(2), rows) if rows >= FEWEST_ROWS else np.zeros(len(before))
+    return np.stack([down, _peaks(likeness.max(1), columns)])
 
 
 def _peaks(correlations: np.ndarray, extent: int) -> np.ndarray:

@@ -134,7 +134,7 @@ class Frames:
         """The place among these columns of one of the detector's."""
         return (detector - self.width % self.pitch // 2 - (self.pitch - 1) / 2) / self.pitch
 
-    def detector(self, column: float) -> float:
+    def detector(self, column: Any) -> Any:
         """The way back from `column`."""
         return (column - self.column(0)) * self.pitch
 

@@ -30,6 +30,7 @@ OVERFIT = 3  # how much a view's errors exceed what its residuals suggest, since
 WARPS = 4  # the smoothest, which have a prior of their own
 CUT_EDGE = 2  # pixels at a cut edge, whose blur would take what lies beyond it
 ROUND = 0.005  # the `featureless` misfit below which a change with the angle may be the pixel grid's
+BEYOND_NOISE = 1.5  # the misfit, over that of noise, from which there is something left to explain
 CROWDING = 3  # degrees within which views share their weight
 LEAST_NOISE = 0.005  # of the image's bright values: no model is better
 ROUNDING, NEGATIVE = 0.3, 2.0  # of the image's noise; of the data's weight
@@ -57,6 +58,10 @@ class Match:
     pitch: float
     noise: float
     featureless: float
+
+    @property
+    def within_noise(self) -> bool:
+        return self.misfit < BEYOND_NOISE * self.noise
 
     @property
     def unexplained(self) -> float:

@@ -8,6 +8,7 @@ from ..model.circle import swing_design
 
 CENTRE_SPREAD = 0.05  # of the detector's width: how far from its middle axes usually lie
 SLIGHT = 0.05  # pixels, rms
+FREE_WARPS = 5.0  # `Leeway.warps` for views that an image explains
 INDEPENDENT_SHIFTS = 8  # in a scan that drifts
 
 
@@ -29,9 +30,9 @@ class Motion:
     def of_views(self, views: np.ndarray) -> "Motion":
         return replace(self, angles=self.angles[views], shifts=self.shifts[views], lifts=self.lifts[views])
 
-    def leaning(self, degrees: float, width: int) -> "Motion":
-        """With the tilt changed by a little, and each view of the object where it was on the detector."""
-        radians, across = np.deg2rad(degrees), self.centre + self.shifts - (width - 1) / 2
+    def leaning(self, degrees: float, columns: np.ndarray | None = None) -> "Motion":
+        """With the tilt changed by a little, and the axis, or else these ``columns``, where it was on the detector."""
+        radians, across = np.deg2rad(degrees), self.centre + self.shifts if columns is None else columns
         shifts, lifts = self.shifts + radians * self.lifts, self.lifts - radians * (across - across.mean())
         return replace(self, shifts=shifts, lifts=lifts, tilt=self.tilt + degrees)
 

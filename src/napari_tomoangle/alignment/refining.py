@@ -56,15 +56,13 @@ def best_lean(frames: Frames, motion: Motion, leeway: Leeway, radius: float, siz
     frames, some, leeway = frames.of_views(views), motion.of_views(views), replace(leeway, log=leeway.log[views])
 
     def misfit(change: float) -> float:
-        return matched(
-            frames, some.leaning(change, frames.width), leeway, radius, size, MOST_BANDS, TRIAL_ROUNDS
-        ).misfit
+        return matched(frames, some.leaning(change), leeway, radius, size, MOST_BANDS, TRIAL_ROUNDS).misfit
 
     before, here, after = thread_map(misfit, (-step, 0.0, step))
     slope, bend = (before - after) / 2, before - 2 * here + after
     if max(abs(slope), bend) < FLAT * here:
         return motion
-    return motion.leaning(step * slope / max(bend, abs(slope) / FARTHEST_LEAN), frames.width)
+    return motion.leaning(step * slope / max(bend, abs(slope) / FARTHEST_LEAN))
 
 
 def _borne_out(leeway: Leeway, match: Match) -> Leeway:

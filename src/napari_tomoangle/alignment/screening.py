@@ -35,19 +35,21 @@ def looks_steady(sinograms: np.ndarray, angles: np.ndarray, centre: float, heigh
     moments, variance = sinograms @ basis, noise**2 * len(sinograms)
     residuals, turning = _fitted(moments, angles[views])
 
+    shifting = np.gradient(sinograms, axis=2) @ basis
+    lifting = [np.gradient(moments, height, axis=0)] if len(sinograms) >= FEWEST_ROWS else []
+    scatter = max(variance, _variance_beyond(residuals, [moments, shifting, turning, *lifting]))
+
     def size(signature: np.ndarray, axes: tuple[int, ...] = (0, 2)) -> float:
-        """The rms move, beyond noise, for each view or for all together."""
+        """The rms move, beyond chance, for each view or for all together."""
         power = np.atleast_1d(np.square(signature).sum(axes)) + 1e-30
-        chance = variance * (len(power) + SIGNIFICANT * np.sqrt(2 * len(power)) + SIGNIFICANT)
+        chance = scatter * (len(power) + SIGNIFICANT * np.sqrt(2 * len(power)) + SIGNIFICANT)
         return float(np.sqrt(max(((residuals * signature).sum(axes) ** 2 / power).sum() - chance, 0) / power.sum()))
 
-    shifting = np.gradient(sinograms, axis=2) @ basis
     moves = [size(shifting) / VISIBLE, np.rad2deg(size(turning)) / VISIBLE_TURN]
-    if len(sinograms) >= FEWEST_ROWS:
+    if lifting:
         heights = (np.arange(len(sinograms)) - (len(sinograms) - 1) / 2)[:, None, None] * height
         leaning = np.gradient(sinograms @ (basis * places[:, None]), height, axis=0) - heights * shifting
-        moves.append(size(np.gradient(moments, height, axis=0)) / VISIBLE)
-        moves.append(size(leaning, (0, 1, 2)) * max(heights.max(), radius) / (2 * VISIBLE))
+        moves += [size(lifting[0]) / VISIBLE, size(leaning, (0, 1, 2)) * max(heights.max(), radius) / (2 * VISIBLE)]
     excess = np.square(residuals).mean((0, 1)) - 2 * variance - (PIXEL_GRID * np.abs(moments).max()) ** 2
     return bool(max(moves) < 1 and (excess < PLAIN_MISFIT**2 * moments.var(1).mean(0))[1:].all())
 
@@ -59,6 +61,13 @@ def inconsistency(sinograms: np.ndarray, angles: np.ndarray, centres: np.ndarray
     moments = np.einsum("bvc,vco->bvo", sinograms[:, views], basis)
     moments /= np.abs(moments[..., :1]).sum(0) + 1e-30
     return float(np.square(_fitted(moments, angles[views])[0]).mean() + (PIXEL_GRID * moments.max()) ** 2)
+
+
+def _variance_beyond(residuals: np.ndarray, signatures: list[np.ndarray]) -> float:
+    """What is left when each view has moved as it likes: noise, and the aliasing of edges, which no air shows."""
+    views = np.stack([*signatures, residuals], -1).swapaxes(0, 1).reshape(residuals.shape[1], -1, len(signatures) + 1)
+    spare = views.shape[1] - len(signatures)
+    return float(np.square(np.linalg.qr(views, "r")[:, -1, -1]).mean() / spare) if spare > 1 else 0.0
 
 
 def _polynomials(places: np.ndarray, radius: float, views: int) -> np.ndarray:

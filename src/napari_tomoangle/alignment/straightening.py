@@ -12,9 +12,20 @@ from ..runtime.slabs import rows_per_slab
 from ..runtime.threads import core_count, shares, thread_map
 
 REACH, PHASES = 3, 256  # pixels that the interpolation reads on each side of a place; and its steps within one
-_DISTANCES = np.arange(1 - REACH, REACH + 1) - np.linspace(0, 1, PHASES + 1)[:, None]
-_LANCZOS = np.sinc(_DISTANCES) * np.sinc(_DISTANCES / REACH)  # a cubic's blur adds a tenth to a volume's error
-WEIGHTS = (_LANCZOS / _LANCZOS.sum(1, keepdims=True)).astype(np.float32)
+
+
+def _weights() -> np.ndarray:
+    """``(phase, pixel)`` Lanczos's, since a cubic's blur adds a tenth to a volume's error; but exact for parabolas.
+
+    As they are, they misplace a smooth edge by up to 0.02 pixels, which outweighs a round object's lean.
+    """
+    distances = np.arange(1 - REACH, REACH + 1) - np.linspace(0, 1, PHASES + 1)[:, None]
+    window, powers = np.sinc(distances / REACH), distances[:, None] ** np.arange(3)[:, None]
+    lanczos, mends = (np.sinc(distances) * window)[..., None], (powers * window[:, None]).swapaxes(1, 2)
+    return (lanczos + mends @ np.linalg.solve(powers @ mends, np.eye(3, 1) - powers @ lanczos))[..., 0]
+
+
+WEIGHTS = _weights().astype(np.float32)
 
 
 def upright(projections: Any, tilt: float) -> tuple[Any, float]:

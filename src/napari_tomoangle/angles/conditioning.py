@@ -83,10 +83,10 @@ def condition(projections: Any, progress: Progress = silent, beam: ConeBeam | No
         alignment = Alignment.of(projections, beam=beam)
         alignment = replace(alignment, lifts=0 * alignment.lifts)
         return of_frames(alignment.frames, alignment, levelling=False)
-    hardening = hardening_in(projections)
-    projections = projections if hardening is None else hardening(projections)
     alignment = Alignment.of(projections)
     projections = straightened(projections, alignment.lifts, alignment.whole_tilt(alignment.tilt))
+    if (hardening := hardening_in(projections)) is not None:
+        projections = hardening(projections)
     return _of_mixes(_row_mixes(projections, progress), alignment, (hardening,) if hardening else ())
 
 

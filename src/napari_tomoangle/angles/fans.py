@@ -6,7 +6,8 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from ..alignment.aligning import CLEARLY_BETTER
-from ..alignment.drift import lean, lifts_from_sums
+from ..alignment.drift import lifts_from_sums
+from ..alignment.lean import lean
 from ..alignment.locating import level_row
 from ..alignment.motion import Motion
 from ..alignment.rebinning import FINE, QUICK, as_parallel
@@ -117,9 +118,9 @@ def _parallel(raw: Conditioned, motion: Motion, size: int) -> Conditioned:
     flat = replace(frames, pixels=frames.pixels.copy(), cone=None)
     # The change is that of the straight views, and smooth enough to be added where they were.
     flat.pixels[usable] += frames.of_views(usable).change(motion, 0.0, size)
-    tilt = lean(flat) if flat.is_stack else 0.0
-    tilt *= not is_horizontal(tilt)
-    lifts = lifts_from_sums(flat, tilt) if flat.is_stack else alignment.lifts
+    tilt, clear = lean(flat) if flat.is_stack else (0.0, False)
+    tilt *= clear and not is_horizontal(tilt)
+    lifts = lifts_from_sums(flat, tilt)
     views = of_frames(flat, replace(alignment, frames=frames, tilt=tilt, lifts=lifts))
     return replace(views, usable=raw.usable, truncation=raw.truncation, history=(hardening,) if hardening else ())
 

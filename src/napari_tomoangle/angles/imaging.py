@@ -6,20 +6,19 @@ import numpy as np
 
 from ..alignment.aligning import Alignment
 from ..alignment.matching import Match
-from ..alignment.motion import Leeway, Motion
+from ..alignment.motion import FREE_WARPS, Leeway, Motion
 from ..measures.statistics import some_views
-from ..model.circle import HALF_TURN, Arc, separations, wrapped
+from ..model.circle import HALF_TURN, SHORT, Arc, separations, wrapped
 from ..runtime.progress import Progress, Update, portion
 from ..runtime.threads import thread_map
 from .distributions import uncertainties
 from .estimate import Estimate
-from .joint.stretch import SHORT
 from .starts.candidates import WRONG, disagreement
 
 MATCHED_VIEWS, COARSEST = 1000, 90  # coarser images bend the angles more than the joint fit does
-FREE_WARPS = 5.0  # degrees
+UNHELD = 20.0  # degrees of leeway
+FAR_APART, SHARP_IMAGE = 0.5, 40  # degrees (rms) between the curve's angles and the image's; pixels across
 BLURRED, MANY = 1.0, 60  # degrees; so many views that are each so uncertain make no sharper an image than the curve
-BEYOND_NOISE = 1.5  # the misfit, over that of noise, from which there is something for a rival to explain
 FEWEST_VIEWS = 24  # fewer fit an image at any angles
 WARP_WIDTH = 10  # degrees over which a move counts as shared
 STEPS_GAIN = 0.7  # of the joint fit's misfit
@@ -37,7 +36,7 @@ def try_even_steps(estimate: Estimate, progress: Progress) -> Estimate:
         return estimate
     progress(Update("Trying even steps", 0))
     glance = alignment.start(angles[views], centre)[1]
-    if glance.misfit < BEYOND_NOISE * glance.noise:
+    if glance.within_noise:
         return estimate
     if estimate.problem.ordered:
         sense = np.sign(np.median(wrapped(np.diff(angles)))) if alignment.fan else 1
@@ -66,7 +65,8 @@ def try_even_steps(estimate: Estimate, progress: Progress) -> Estimate:
 def match_to_image(estimate: Estimate, progress: Progress) -> Estimate:
     """Refine the motion by projection matching. How far that bends the angles counts towards their uncertainty.
 
-    The angles stay as they are unless the image explains the views.
+    The angles stay as they are unless the image explains the views, and over a short arc, which an image stretches.
+    An image from few views or of few pixels errs as much as the curve does, so there the two meet halfway.
     """
     placed, (views, alignment) = estimate.placed, matched_views(estimate)
     start = placed.motion.of_views(views)
@@ -75,16 +75,38 @@ def match_to_image(estimate: Estimate, progress: Progress) -> Estimate:
     leeway = leeway_for(estimate, alignment, start)
     settled = alignment.settled(start, leeway, portion(progress, 0, 0.2))
     *_, match = alignment.matches(settled, leeway, COARSEST, portion(progress, 0.2, 1))
-    apart = (match.motion.angles - start.angles).std()
-    found = replace(match.motion, angles=start.angles) if match.unexplained > MOST_UNEXPLAINED else match.motion
+    moves, explained = match.motion.angles - start.angles, match.unexplained <= MOST_UNEXPLAINED
+    found, apart = match.motion, float(moves.std())
+    sharp = len(views) >= MANY and match.images.shape[-1] >= SHARP_IMAGE
+    if not explained or _is_short(start):
+        found = replace(found, angles=start.angles)
+    elif not sharp:
+        found = replace(found, angles=start.angles + moves / 2)
+    elif apart > FAR_APART and alignment.frames.whole:
+        found, gap = _from_both_sides(alignment, start, found, leeway, portion(progress, 1, 1))
+        apart = float(np.hypot(FAR_APART, gap))
     found = alignment.concluded(found)
     # Views beyond those that were matched follow their neighbours in angle.
-    every = placed.motion.leaning(found.tilt - start.tilt, alignment.frames.width)
+    every = placed.motion.leaning(found.tilt - start.tilt)
     warp = shared_part(found.angles - start.angles, start.angles, every.angles)
     angles, shifts, lifts = every.angles + warp, every.shifts * found.shifts.any(), every.lifts * found.lifts.any()
     angles[views], shifts[views], lifts[views] = found.angles, found.shifts, found.lifts
     motion = replace(found, angles=angles, shifts=shifts, lifts=lifts)
     return replace(estimate, placement=replace(placed, motion=motion, shared=np.hypot(placed.shared, apart)))
+
+
+def _from_both_sides(
+    alignment: Alignment, start: Motion, found: Motion, leeway: Leeway, progress: Progress
+) -> tuple[Motion, float]:
+    """Matched without being held to the start, and again from as far beyond; and the degrees between the two."""
+
+    def freely(motion: Motion) -> Motion:
+        *_, match = alignment.matches(motion, replace(leeway, angles=UNHELD, warps=np.inf), COARSEST, progress)
+        return match.motion
+
+    near = freely(found)
+    far = freely(replace(near, angles=2 * near.angles - start.angles))
+    return replace(near, angles=(near.angles + far.angles) / 2), float((near.angles - far.angles).std())
 
 
 def nudge_few_views(estimate: Estimate, progress: Progress) -> Estimate:
@@ -96,7 +118,7 @@ def nudge_few_views(estimate: Estimate, progress: Progress) -> Estimate:
     if len(views) >= FEWEST_VIEWS:
         return estimate
     motion = placed.motion.of_views(views)
-    leeway = replace(leeway_for(estimate, alignment, motion), angles=5 * NUDGE, warps=np.inf, lifts=0.0, scale=True)
+    leeway = replace(leeway_for(estimate, alignment, motion), angles=UNHELD, warps=np.inf, lifts=0.0, scale=True)
     doubled = np.deg2rad(2 * motion.angles)
 
     def returned(phase: float) -> Match:
@@ -126,8 +148,11 @@ def leeway_for(estimate: Estimate, alignment: Alignment, motion: Motion) -> Leew
         free, shifts=free.shifts * motion.shifts.any(), lifts=free.lifts * motion.lifts.any(), learned=False
     )
     leeway = replace(leeway, centre=alignment.axis is None or bool(leeway.shifts))
-    short = Arc.of(motion.angles).length < SHORT and len(motion.angles) >= FEWEST_VIEWS
-    return replace(leeway, scale=False) if short else replace(leeway, warps=FREE_WARPS)
+    return replace(leeway, scale=False) if _is_short(motion) else replace(leeway, warps=FREE_WARPS)
+
+
+def _is_short(motion: Motion) -> bool:
+    return Arc.of(motion.angles).length < SHORT and len(motion.angles) >= FEWEST_VIEWS
 
 
 def shared_part(moves: np.ndarray, angles: np.ndarray, at: np.ndarray) -> np.ndarray:

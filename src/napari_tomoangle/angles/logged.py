@@ -7,15 +7,14 @@ import numpy as np
 
 from ..alignment.aligning import CLEARLY_BETTER, GLANCE_VIEWS, LOG_LEEWAY, Alignment
 from ..alignment.matching import Match
-from ..alignment.motion import Motion
+from ..alignment.motion import FREE_WARPS, Motion
 from ..alignment.source import better_source
 from ..measures.statistics import some_views
-from ..model.circle import HALF_TURN, Arc, in_frame_of
+from ..model.circle import HALF_TURN, SHORT, Arc, in_frame_of
 from ..model.fit import AngleFit
 from ..model.verdict import Trouble, Verdict
 from ..runtime.progress import Progress, Update, portion
 from ..runtime.threads import thread_map
-from .joint.stretch import SHORT
 from .remarks import remarks
 
 COARSEST = 40  # pixels across the field
@@ -30,6 +29,7 @@ WORTH_SHIFTING, WORTH_TURNING = 0.2, 0.5  # pixels and degrees, rms
 SUSPECT, MOST_UNEXPLAINED = 0.06, 0.3  # `Match.unexplained` from which shorter arcs are tried, and the verdict is red
 ANY_SHARE, SHORT_ARC_SHARE = 0.1, 0.3  # of the angles' correction, that is still in doubt
 SLIP_SIZE, SLIP_ROUNDS, SLIP_SHARE = 64, 20, 0.25  # free angles must remove this share of the misfit beyond noise
+SLIGHT_TURN = 0.2  # degrees, rms
 CHANCE = 0.1  # of the noise's misfit: free angles gain a little by fitting noise
 BIAS = 0.15  # pixels at the rim: how far the image's prior bends the angles
 
@@ -68,10 +68,12 @@ def from_log(
     leeway = alignment.leeway(start.angles)
     start = alignment.settled(start, leeway, portion(progress, 0.1, 0.3))
     alignment = alignment.flattened(start)
-    leeway = leeway if _slips(alignment, start) else replace(leeway, angles=0.0)
+    slips, explained = _trial(alignment, start)
+    leeway = replace(leeway, warps=FREE_WARPS) if explained else replace(leeway, angles=leeway.angles * slips)
     for match in alignment.matches(start, leeway, COARSEST, portion(progress, 0.3, 1)):
         if believed and not _matters(alignment, match.motion.centred(alignment.frames.width, alignment.axis), log):
             return None
+    match = match if slips else _unless_slight(match, start.angles)
     return None if believed and not _clearly_better(alignment, match, believed) else _fit(alignment, match, log, cause)
 
 
@@ -161,11 +163,21 @@ def _apart(angles: np.ndarray, log: np.ndarray) -> float:
     return float(np.median(np.abs(in_frame_of(angles, log) - log)))
 
 
-def _slips(alignment: Alignment, motion: Motion) -> bool:
-    """Whether the views call for other angles. Those of a round object would otherwise follow any flaw of the model."""
+def _trial(alignment: Alignment, motion: Motion) -> tuple[bool, bool]:
+    """Whether free angles explain the views clearly better; and whether they explain them to within their noise.
+
+    Short of either, the angles of a round object would follow any flaw of the model.
+    """
     leeways = (replace(alignment.leeway(motion.angles), angles=angles) for angles in (0.0, LOG_LEEWAY))
     held, free = thread_map(lambda leeway: alignment.glance(motion, leeway, SLIP_SIZE, SLIP_ROUNDS), leeways)
-    return held.misfit - free.misfit > SLIP_SHARE * max(held.misfit - held.noise, CHANCE * held.noise)
+    gain = held.misfit - free.misfit
+    return gain > SLIP_SHARE * max(held.misfit - held.noise, CHANCE * held.noise), free.within_noise
+
+
+def _unless_slight(match: Match, angles: np.ndarray) -> Match:
+    """With these angles again, if it has moved them no more than it would move true ones."""
+    slight = (match.motion.angles - angles).std() < SLIGHT_TURN + np.median(match.errors[:, 0])
+    return replace(match, motion=replace(match.motion, angles=angles)) if slight else match
 
 
 def _matters(alignment: Alignment, motion: Motion, log: np.ndarray, share: float = 1.0) -> bool:

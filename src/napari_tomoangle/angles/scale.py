@@ -5,18 +5,17 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import softmax
 
-from ..model.circle import HALF_TURN, Arc, wrapped
+from ..model.circle import CLOSED_ARC, HALF_TURN, SHORT, Arc, wrapped
 from ..runtime.progress import Progress, Update
 from ..runtime.threads import thread_map
 from .estimate import Estimate
 from .joint.curve import Points, fit_curve
 from .joint.em import WARP_ROUNDS, Solution, straightened
-from .joint.stretch import SHORT, best_stretch
+from .joint.stretch import best_stretch
 from .joint.warp import warp_step
 from .starts.candidates import WRONG, Candidate, disagreement
 from .starts.search import MOMENT_COUNTS, polished
 
-CLOSED_ARC = 165  # degrees; a longer one meets its own mirror image, which fixes its length
 FEW_VIEWS = 24  # with fewer, gaps are chance, and matching sets the scale
 REACHES, REACH_SPREAD = (1.35, 1, 0.75, 0.55, 0.4), 0.5  # of the details, over the usual; and the spread of its log
 LONGEST_ARC = 176  # degrees, to start from

@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..measures.statistics import some_views
-from ..model.circle import HALF_TURN, Arc
+from ..model.circle import HALF_TURN, SHORT, Arc
 from ..runtime.progress import Progress, Update, portion
 from .conditioning import FEWEST_VIEWS, safe_reach
 from .estimate import SEARCH_VIEWS, Estimate, Stage
@@ -21,7 +21,6 @@ from .joint.curve import DEGREE_BINS, Points
 from .joint.em import converge, reweighted, straighten
 from .joint.expectation import angle_density, expect
 from .joint.moments import around_axis, point_response
-from .joint.stretch import SHORT
 from .placing import place_every_view
 from .scale import FEW_VIEWS, close_the_arc, restretch, weigh_the_scale
 from .starts.candidates import lead

@@ -99,11 +99,11 @@ def _fit(scan: Scan, found: Located, centre: float | None, needed: bool, progres
     from ..alignment.aligning import Alignment
     from ..angles.logged import from_log
 
-    if found.hardening is not None:
+    if scan.beam is not None and found.hardening is not None:
         projections = found.hardening(projections)
     with threadpool_limits(1, "blas"):
         projections = projections if len(usable) == scan.views else projections[usable]
-        alignment = Alignment.of(projections, centre, scan.beam)
+        alignment = Alignment.of(projections, centre, scan.beam, log)
         steady = None if alignment.turn else geometry.centre
         fit = from_log(alignment, log, steady, partial(_from_nothing, projections, scan.beam), progress, needed)
     return fit and replace(fit.among(usable, geometry.angles), beam=scan.beam)

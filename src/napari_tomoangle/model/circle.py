@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 HALF_TURN = 180
+CLOSED_ARC = 165  # degrees; a longer one meets its own mirror image, which fixes its length
+SHORT = 145  # degrees; over a shorter arc an image can take up a wrong scale of the angles, or a lean
 
 
 def wrapped(degrees: np.ndarray, period: float = 360) -> np.ndarray:

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import softmax
 
 from ...measures.statistics import SIGNIFICANT
-from ...model.circle import HALF_TURN, Arc, wrapped
+from ...model.circle import HALF_TURN, SHORT, Arc, wrapped
 from ...model.geometry import Geometry
 from ...model.resampling import resample
 from ...projectors import projector
@@ -17,7 +17,7 @@ from ...reconstruction.momentum import momentum_image
 from ...runtime.progress import Progress, Update
 from ...runtime.threads import thread_map
 
-SHORTEST, SHORT = 20, 145  # degrees; a shorter arc makes no image, and a longer one fixes its own scale
+SHORTEST = 20  # degrees; a shorter arc makes no image
 SIZE, GROUPS, SWEEPS = 64, 24, 200  # of each trial image; views are averaged in groups
 LOG_FACTORS = np.arange(-10, 5) * 0.058  # the prior mostly errs towards too long an arc
 FEWEST_VIEWS = 50  # with fewer, the empty range may be chance

@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from ...model.circle import CLOSED_ARC, Arc
 from ...runtime.progress import Progress, Update
 from ...runtime.threads import thread_map
 from ..joint.curve import COARSE_BINS, DEGREE_BINS, MANY_VIEWS, Points
@@ -82,7 +83,8 @@ def search(
         before, settled = settled[:1], distinct(settled + fresh, FINALISTS)
         # Stop once the views fit to within their noise, or a fresh attempt finds the same best solution again.
         again = before and disagreement(before[0].angles, distinct(fresh, 1)[0].angles) < DISTINCT
-        if settled[0].misfit < FAIR_FIT or again:
+        closed = Arc.of(settled[0].angles).length > CLOSED_ARC  # the ends of an open one are free to fit wrong views
+        if settled[0].misfit < (FAIR_FIT if closed else POOR_FIT) or again:
             break
     fraction = SEARCH_SHARE
     settled += ramp_starts(middle, report) if ordered else []
