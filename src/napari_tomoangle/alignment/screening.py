@@ -67,7 +67,7 @@ def _variance_beyond(residuals: np.ndarray, signatures: list[np.ndarray]) -> flo
     """What is left when each view has moved as it likes: noise, and the aliasing of edges, which no air shows."""
     views = np.stack([*signatures, residuals], -1).swapaxes(0, 1).reshape(residuals.shape[1], -1, len(signatures) + 1)
     spare = views.shape[1] - len(signatures)
-    return float(np.square(np.linalg.qr(views, "r")[:, -1, -1]).mean() / spare) if spare > 1 else 0.0
+    return float(np.square(np.linalg.qr(views).R[:, -1, -1]).mean() / spare) if spare > 1 else 0.0
 
 
 def _polynomials(places: np.ndarray, radius: float, views: int) -> np.ndarray:

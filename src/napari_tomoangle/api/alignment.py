@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -42,9 +42,8 @@ def align(
             "Aligning starts from rough angles. Give angles= (--angles), or use infer_angles (tomoangle angles)."
         )
     centre = checked_centre(centre, scan)
-    found, fit = _aligned(scan, centre, True, progress)
-    assert fit is not None
-    return replace(fit, notes=scan.notes + (REVERSED,) * found.reversed + fit.notes)
+    fit = cast(AngleFit, _aligned(scan, centre, True, progress)[1])
+    return replace(fit, notes=scan.notes + fit.notes)
 
 
 def checked(scan: Scan, centre: float | None, align: bool | None, progress: Progress = silent) -> Located:
@@ -56,24 +55,22 @@ def checked(scan: Scan, centre: float | None, align: bool | None, progress: Prog
         return found
     if fit.verdict.trouble in (Trouble.WRONG_LOG, Trouble.FAN):
         raise DoubtfulAngles(fit)
-    found, turned = located(scan.with_fit(fit), None), [REVERSED] * found.reversed
     doubt = [] if fit.reliable else [str(fit.verdict)]
-    return replace(
-        found, notes=("The views were aligned; align=False (--no-align) believes the log.", *turned, *fit.notes, *doubt)
-    )
+    notes = ("The views were aligned; align=False (--no-align) believes the log.", *fit.notes, *doubt)
+    return replace(located(scan.with_fit(fit), None), notes=notes)
 
 
 def _aligned(scan: Scan, centre: float | None, needed: bool, progress: Progress) -> tuple[Located, AngleFit | None]:
-    """Drift can hide a fan's sense of turning, or feign the other, so a scan that drifts is aligned in both."""
+    """The views as logged; and their fit, unless it is not ``needed`` and they do not call for one."""
     found = _as_logged(scan, centre, progress)
     fit = _fit(scan, found, centre, needed, progress)
     if fit is None or scan.beam is None or not (fit.shifts.any() or fit.lifts.any() or fit.verdict.source):
         return found, fit
+    # Drift can hide a fan's sense of turning or feign the other, and aligning takes up much of a wrong one.
     other = located(replace(scan, angles=-found.geometry.angles, fit=None), centre)
-    both = [(found, fit), (replace(other, reversed=not found.reversed), _fit(scan, other, centre, True, progress))]
-    logged, backwards = sorted(both, key=lambda pair: pair[0].reversed)
-    own, rival = (located(scan.with_fit(one or fit), None).misfit for _, one in (logged, backwards))
-    return backwards if rival < CLEARLY_BETTER * own else logged
+    rival = _fit(scan, other := replace(other, reversed=not found.reversed), centre, True, progress)
+    own, its = (located(scan.with_fit(one), None).misfit for one in (fit, cast(AngleFit, rival)))
+    return (other, rival) if its < own * (1 / CLEARLY_BETTER if found.reversed else CLEARLY_BETTER) else (found, fit)
 
 
 def _as_logged(scan: Scan, centre: float | None, progress: Progress) -> Located:
@@ -106,7 +103,8 @@ def _fit(scan: Scan, found: Located, centre: float | None, needed: bool, progres
         alignment = Alignment.of(projections, centre, scan.beam, log)
         steady = None if alignment.turn else geometry.centre
         fit = from_log(alignment, log, steady, partial(_from_nothing, projections, scan.beam), progress, needed)
-    return fit and replace(fit.among(usable, geometry.angles), beam=scan.beam)
+    fit = fit and replace(fit, beam=scan.beam, notes=(REVERSED,) * found.reversed + fit.notes)
+    return fit and fit.among(usable, geometry.angles)
 
 
 def _from_nothing(projections: Any, beam: ConeBeam | None, progress: Progress) -> np.ndarray | None:
