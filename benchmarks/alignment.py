@@ -49,7 +49,7 @@ def volume_error(volume, truth, fit=None, scan=None):
 
 
 def unsteady(kind, span, number):
-    return Unsteady.of(kind, span, generator(36, sum(kind.encode()), span, number))
+    return Unsteady.of(kind, span, generator(37, sum(kind.encode()), span, number))
 
 
 def _stack(kind, span, number):

@@ -2,6 +2,7 @@
 
 import time
 import warnings
+from functools import partial
 from importlib.util import find_spec
 
 import numpy as np
@@ -58,7 +59,7 @@ def cone_case(kind, way, number, rng, count=200, snr=30):
 
 
 def _inferred(kind, way, number):
-    views, angles, beam = cone_case(kind, way, number, generator(66, number, sum(f"{kind}{way}".encode())))
+    views, angles, beam = cone_case(kind, way, number, generator(69, number, sum(f"{kind}{way}".encode())))
     started, fit = time.perf_counter(), ta.infer_angles(views, beam=beam)
     error, took = ta.angle_error(fit.angles, angles), time.perf_counter() - started
     return error.median, error.percentile_90, fit.reliable, frame_change(fit.angles, angles)[0] > 0, took
@@ -167,51 +168,41 @@ def volumes(side=96):
     return table(["Relative error", "Projection", "SART", "FDK"], rows)
 
 
+def _beside_astra(size, count, number):
+    import astra
+
+    degrees, source = np.arange(count) * 360 / count, source_for(size, 14)
+    truth = phantoms.picture(phantoms.ellipses_of("part", generator(68, number), size / 2), size)
+    grid, beam = astra.create_vol_geom(size, size), ta.ConeBeam.in_pixels(source)
+    rays = astra.create_proj_geom("fanflat", 1.0, size, np.deg2rad(degrees), source, 0)
+    operator = astra.create_projector("line_fanflat", rays, grid)
+    views = astra.create_sino(truth, operator)[1]
+    checked = partial(ta.reconstruct, ta.Scan(views, degrees, prepared=True, beam=beam), sweeps=2)
+    told = partial(checked, centre=(size - 1) / 2, align=False, unharden=False)
+
+    def theirs():
+        image, data = astra.data2d.create("-vol", grid, 0), astra.data2d.create("-sino", rays, views)
+        config = {"ProjectorId": operator, "ReconstructionDataId": image, "ProjectionDataId": data}
+        options = {"ProjectionOrder": "random", "MinConstraint": 0.0}
+        astra.algorithm.run(astra.algorithm.create(config | {"type": "SART", "option": options}), 2 * count)
+        return astra.data2d.get(image)
+
+    apart = relative(ta.project(truth, degrees, size, beam=beam), views)
+    times = (seconds(run, 3 if size < 512 else 1) for run in (theirs, told, checked))
+    return apart, *times, *(relative(run(), truth) for run in (checked, theirs))
+
+
 def beside_astra():
     if find_spec("astra") is None:
         return None
-    import astra
-
     rows = []
     for size, count in ((128, 180), (256, 360), (512, 720)):
-        degrees, source = np.arange(count) * 360 / count, source_for(size, 14)
-        truth, beam = (
-            phantoms.picture(phantoms.ellipses_of("part", generator(64), size / 2), size),
-            ta.ConeBeam.in_pixels(source),
-        )
-        grid, rays = (
-            astra.create_vol_geom(size, size),
-            astra.create_proj_geom("fanflat", 1.0, size, np.deg2rad(degrees), source, 0),
-        )
-        operator = astra.create_projector("line_fanflat", rays, grid)
-        views = astra.create_sino(truth, operator)[1]
-        scan = ta.Scan(views, degrees, prepared=True, beam=beam)
-
-        def theirs(operator=operator, views=views, count=count, grid=grid, rays=rays):
-            image, data = astra.data2d.create("-vol", grid, 0), astra.data2d.create("-sino", rays, views)
-            config = {"ProjectorId": operator, "ReconstructionDataId": image, "ProjectionDataId": data}
-            options = {"ProjectionOrder": "random", "MinConstraint": 0.0}
-            astra.algorithm.run(astra.algorithm.create(config | {"type": "SART", "option": options}), 2 * count)
-            return astra.data2d.get(image)
-
-        def ours(scan=scan):
-            return ta.reconstruct(scan, sweeps=2)
-
-        times, errors = [seconds(run, 3) for run in (ours, theirs)], [relative(run(), truth) for run in (ours, theirs)]
-        apart = relative(ta.project(truth, degrees, size, beam=beam), views)
-        rows.append(
-            [
-                f"{size} × {count}",
-                f"{apart:.2%}",
-                *map(duration, times),
-                f"{times[1] / times[0]:.1f} ×",
-                slashes(errors, 3),
-            ]
-        )
-    return table(
-        ["Fan, SART, 2 sweeps", "Projections differ by", "Here", "ASTRA", "Faster by", "Image error, here / ASTRA"],
-        rows,
-    )
+        found = np.array([_beside_astra(size, count, number) for number in range(5)])
+        apart, theirs, told, checked, *errors = np.median(found, 0)
+        here = (f"{duration(took)}, {theirs / took:.1f} ×" for took in (told, checked, found[:, 3].max()))
+        rows.append([f"{size} × {count}", f"{apart:.2%}", duration(theirs), *here, slashes(errors, 3)])
+    names = ["ASTRA", "Here, told the geometry", "With all checks", "Their worst", "Image error, here / ASTRA"]
+    return table(["Fan, SART, 2 sweeps", "Projections differ by", *names], rows)
 
 
 def beside_rtk(side=256, count=360):

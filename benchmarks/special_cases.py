@@ -1,4 +1,4 @@
-"""What each special case of the joint fit earns: the same scans, with it and without it."""
+"""What each special case of inference and of alignment earns: the same scans, with it and without it."""
 
 from functools import cache
 from unittest import mock
@@ -6,6 +6,7 @@ from unittest import mock
 import numpy as np
 
 import napari_tomoangle as ta
+from napari_tomoangle.alignment import aligning, lean, matching
 from napari_tomoangle.angles import conditioning, imaging, inference, scale, stages
 from napari_tomoangle.angles.conditioning import condition
 from napari_tomoangle.angles.inference import fit_jointly
@@ -14,11 +15,12 @@ from napari_tomoangle.angles.starts import candidates, search
 from napari_tomoangle.measures.noise import spectral_noise
 from napari_tomoangle.runtime.progress import silent
 
+from .alignment import errors_of, unsteady
 from .cases import Case, is_right, make_case, uneven_subset
 from .common import generator, in_processes, scans_folder, slashes, table
 from .real_cases import REAL, real_case
 
-CASES, MEASURED_CASES = 8, 2
+CASES, MEASURED_CASES = 12, 3
 
 
 def without(*left_out):
@@ -32,6 +34,8 @@ SPECIAL_CASES = {
     "Centring on a tube": (("faint object in a capillary", 1, 0), (moments, "_off_the_tube", lambda _: 0.0)),
     "Other priors for short arcs": (("tilt series of a particle", 1, 0), without(scale.weigh_the_scale)),
     "Matching": (("strong hardening", 1, 0), without(imaging.match_to_image)),
+    "Matching from both sides": (("faint object in a capillary", 1, 0), (imaging, "FAR_APART", np.inf)),
+    "Regrowing the ends": (("arc of 70° to 150°", 1, 0), without(stages.regrow_the_ends)),
     "Closing an arc": (("nearly symmetric", 40, 30), (stages, "close_the_arc", lambda estimate, _: estimate)),
     "Nudging few views": (("none", 12, 30), without(imaging.nudge_few_views)),
     "Restretching": (("60° range", 300, 30), without(scale.restretch)),
@@ -52,7 +56,7 @@ SPECIAL_CASES = {
 
 
 def _case(kind, count, snr, number):
-    rng = generator(13, number, sum(kind.encode()), count, snr)
+    rng = generator(14, number, sum(kind.encode()), count, snr)
     if kind in REAL:
         return real_case(kind, number, rng)
     if count:
@@ -88,3 +92,30 @@ def switched_off():
             label = f"`{kind}`" if not count else f"{count} views at {snr} dB" if kind == "none" else kind
             rows.append([name, f"{cases[0]}: {label}", slashes(right, 0), slashes(median), slashes(wrong, 0)])
     return table(["With / without", "Scans", "Right", "Median error (°)", "Wrong, yet called reliable"], rows)
+
+
+# The stacks that each is meant for, as (solid, span); the error that it bears on; and what to put in its place.
+ERRORS = ("Angles (°)", "Shifts (px)", "Lifts (px)", "Tilt (°)")
+IN_ALIGNMENT = {
+    "The lean from the flow": (("slab", 120), 3, (lean, "_across_the_flow", lambda *_: None)),
+    "The lean from the row sums": (("grain", 140), 3, (aligning, "lean_from_sums", lambda *_: None)),
+    "The last lifts from the row sums": (("pin", 180), 2, (aligning, "SAME_LIFTS", 0)),
+    "Free warps within the noise": (("grain", 140), 0, (matching, "BEYOND_NOISE", 0)),
+}
+
+
+def _aligned(name, number):
+    stack, error, off = IN_ALIGNMENT[name]
+    scan = unsteady(*stack, number)
+    views = scan.views()
+    with mock.patch.object(*off):
+        without = ta.align(views, scan.log)
+    return [errors_of(fit, scan)[error] for fit in (ta.align(views, scan.log), without)]
+
+
+def in_alignment():
+    rows = []
+    for name, ((kind, span), error, _) in IN_ALIGNMENT.items():
+        found = np.mean(in_processes(_aligned, [(name, number) for number in range(4)]), 0)
+        rows.append([name, f"4: {kind}, {span}°", ERRORS[error], slashes(found, 3)])
+    return table(["With / without", "Stacks", "Error", "Its mean"], rows)

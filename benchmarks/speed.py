@@ -251,8 +251,10 @@ def command_line():
         stack = np.lib.format.open_memmap(Path(folder, "stack.npy"), "w+", np.float32, (720, 1024, 512))
         stack[:] = scan.projections[:, None]
         stack.flush()
-        runs["`reconstruct --method fbp`, 1024 such rows (1.5 GB) to Zarr"] = partial(
-            _command, "reconstruct", Path(folder, "stack.npy"), "--method", "fbp", "-o", Path(folder, "out.zarr")
+        volume = partial(_command, "reconstruct", Path(folder, "stack.npy"), "--method", "fbp", "-o")
+        runs["`reconstruct --method fbp`, 1024 such rows (1.5 GB) to Zarr"] = partial(volume, Path(folder, "out.zarr"))
+        runs["The same as a cone of 14° up and down, with `--no-align`"] = partial(
+            volume, Path(folder, "cone.zarr"), "--source-distance", 2048, "--no-align"
         )
         results = {name: run() for name, run in runs.items()}
     return table(

@@ -1,5 +1,7 @@
 """Stacks that drift about a leaning axis, projected exactly, and logs that are rough or wrong."""
 
+from dataclasses import replace
+
 import dask.array
 import numpy as np
 import pytest
@@ -25,6 +27,11 @@ def drifting():
     scan.shifts = without_swing(scan.shifts, scan.angles)
     views = scan.views()
     return scan, views, ta.align(views, scan.log)
+
+
+def lean_of(views, log=None):
+    alignment = Alignment.of(views, log=log)
+    return alignment.whole_tilt(alignment.tilt)
 
 
 def part_views(angles, kind="part", shifts=0.0, seed=0, width=96, centre=50.0):
@@ -215,4 +222,34 @@ def test_flicker_and_the_zero_filled_rows_of_an_earlier_alignment_are_no_lean():
     for view, rows in zip(views, rng.integers(0, 3, len(views)), strict=True):
         view[:rows] = 0
         view *= rng.normal(1, 0.03)
-    assert abs(Alignment.of(views).whole_tilt(Alignment.of(views).tilt)) < 2
+    assert abs(lean_of(views)) < 2
+
+
+@pytest.mark.parametrize("tilt", [2, 11, -82])
+def test_a_slabs_lean_is_found_by_the_way_its_details_move(tilt):
+    slab = replace(Unsteady.of("slab", 120, np.random.default_rng(2), 41, SHAPE), tilt=tilt)
+    assert lean_of(slab.views(), slab.log) == pytest.approx(tilt, abs=1)
+
+
+@pytest.fixture(scope="module")
+def grain():
+    """Its rows' sums change with the lifts as they would with strong hardening."""
+    return Unsteady.of("grain", 140, np.random.default_rng([7, 36, sum(b"grain"), 140, 0]))
+
+
+def test_a_nearly_round_grain_gives_its_lean_and_its_angles_over_a_short_arc(grain):
+    angles, *_, tilt = errors_of(ta.align(grain.views(), grain.log), grain)
+    assert angles < 0.4
+    assert tilt < 0.3
+
+
+def test_the_smoothest_slip_is_lessened_and_a_right_log_is_kept(grain):
+    views, slip = grain.views(steady=True), 2 * np.cos(np.deg2rad(2.5 * grain.angles))
+    assert (ta.align(views, grain.angles + slip).angles - grain.angles).std() < 0.6 * slip.std()
+    np.testing.assert_array_equal(ta.align(views, grain.angles).angles, grain.angles)
+
+
+def test_straightening_puts_a_smooth_edge_in_its_exact_place():
+    rows = np.arange(16.0)
+    moved = straightened(np.tile(rows[:, None] ** 2, (1, 1, 8)), np.array([0.25]), 0.0)
+    np.testing.assert_allclose(moved[0, 3:-3, 0], (rows[3:-3] + 0.25) ** 2, atol=1e-3)

@@ -7,7 +7,7 @@ from skimage.data import shepp_logan_phantom
 import napari_tomoangle as ta
 from benchmarks import phantoms, solids
 from benchmarks.cases import is_right, make_case
-from benchmarks.real_cases import line_integrals, machine_part
+from benchmarks.real_cases import line_integrals, machine_part, real_case
 from napari_tomoangle.model.circle import in_frame_of
 from napari_tomoangle.model.resampling import resized
 from napari_tomoangle.simulation import add_noise
@@ -77,6 +77,22 @@ def test_a_ring_in_few_views_is_not_squeezed(seed):
     """Shepp and Logan's phantom is one ring, whose faint details are all that tells a quarter turn from a half."""
     case = make_case("nearly symmetric", 0, np.random.default_rng(seed), 40)
     assert ta.angle_error(ta.infer_angles(case.views).angles, case.angles).median <= 2
+
+
+def drawn(kind, number):
+    return real_case(kind, number, np.random.default_rng([11, 2, number, sum(kind.encode()), 300, 30]))
+
+
+def test_views_that_fold_back_at_the_end_of_an_arc_are_placed_anew():
+    case = drawn("machine part with a flaw", 1)
+    assert ta.angle_error(ta.infer_angles(case.views).angles, case.angles).percentile_90 < 2
+
+
+def test_an_image_that_settles_the_angles_overrules_the_curve():
+    case = drawn("faint object in a capillary", 9)
+    fit = ta.infer_angles(case.views)
+    assert ta.angle_error(fit.angles, case.angles).median < 0.3
+    assert fit.reliable
 
 
 def test_matching_takes_out_the_warp_that_hardening_leaves():

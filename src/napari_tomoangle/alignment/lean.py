@@ -50,9 +50,10 @@ def lean_from_sums(frames: Frames, motion: Motion) -> float | None:
         centroids = pixels.sum(1) @ places / sums.sum(1)
         slopes = ndimage.gaussian_filter1d(pixels @ places - sums * centroids[:, None], BLUR, order=1, mode="nearest")
         profile = np.column_stack([sums.mean(0), np.gradient(sums.mean(0))])[rows]  # flicker and lifts change these
+        slopes *= sums[:, rows].mean() / sums[:, rows].mean(1, keepdims=True) / frames.height
         slopes, changes = (
             part - np.linalg.lstsq(profile, part.T)[0].T @ profile.T
-            for part in ((slopes - slopes.mean(0))[:, rows] / frames.height, (sums - sums.mean(0))[:, rows])
+            for part in ((slopes - slopes.mean(0))[:, rows], (sums - sums.mean(0))[:, rows])
         )
         swings, sizes, _ = np.linalg.svd(slopes, full_matrices=False)
         if not (count := np.count_nonzero(sizes[:2] > OVER_NOISE * sizes[2])):
@@ -61,7 +62,9 @@ def lean_from_sums(frames: Frames, motion: Motion) -> float | None:
         signal = 1 - sizes[2] ** 2 / np.mean(sizes[:count] ** 2)
         pulls, weights = -np.rad2deg((changes * slopes).sum(0)), signal * np.square(slopes).sum(0)
         step = float(pulls.sum() / weights.sum())
-        error = np.linalg.norm(pulls - step * weights) / weights.sum()  # each row errs in its own way
+        # By the rows' disagreement, which knows of the model's flaws; or by the noise, if few rows have a say.
+        scatter = max(np.linalg.norm(pulls - step * weights), np.rad2deg(changes.std() * np.linalg.norm(slopes)))
+        error = scatter / weights.sum()
         motion = motion.leaning(step, centroids)
         if abs(step) < max(error / 2, SETTLED):
             return (motion.tilt if abs(motion.tilt) > SIGNIFICANT * error else 0.0) if error < PRECISE else None

@@ -60,6 +60,11 @@ class Match:
     featureless: float
 
     @property
+    def radius(self) -> float:
+        """Of the images, in the detector's pixels."""
+        return self.pitch * self.images.shape[-1] / 2
+
+    @property
     def within_noise(self) -> bool:
         return self.misfit < BEYOND_NOISE * self.noise
 

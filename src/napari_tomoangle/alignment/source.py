@@ -25,8 +25,7 @@ def better_source(alignment: Alignment, motion: Motion, leeway: Leeway, gain: fl
         lambda free: alignment.glance(motion, replace(leeway, lifts=0.0, fan=free), FAN_SIZE, FAN_ROUNDS), (False, True)
     )
     fan, better = other.motion.fan, other.misfit < gain * own.misfit
-    radius = other.pitch * other.images.shape[-1] / 2
-    least = np.deg2rad(LEAST_SLANT) / radius
+    radius, least = other.radius, np.deg2rad(LEAST_SLANT) / other.radius
     if alignment.frames.is_stack and abs(fan) > least / 2:  # a fan explains only a part of what a cone does
         fans = np.clip((motion.fan or fan) * FACTORS, -WIDEST_SPREAD / radius, WIDEST_SPREAD / radius)
         before, *misfits = _as_cones(alignment.frames, motion, fans)

@@ -29,9 +29,8 @@ WORTH_SHIFTING, WORTH_TURNING = 0.2, 0.5  # pixels and degrees, rms
 SUSPECT, MOST_UNEXPLAINED = 0.06, 0.3  # `Match.unexplained` from which shorter arcs are tried, and the verdict is red
 ANY_SHARE, SHORT_ARC_SHARE = 0.1, 0.3  # of the angles' correction, that is still in doubt
 SLIP_SIZE, SLIP_ROUNDS, SLIP_SHARE = 64, 20, 0.25  # free angles must remove this share of the misfit beyond noise
-SLIGHT_TURN = 0.2  # degrees, rms
-CHANCE = 0.1  # of the noise's misfit: free angles gain a little by fitting noise
-BIAS = 0.15  # pixels at the rim: how far the image's prior bends the angles
+CHANCE = 0.2  # of the noise's misfit: free angles gain a little by fitting noise
+BIAS, USUAL_BIAS = 0.15, 0.1  # pixels at the rim: how far the image's prior bends the angles
 
 Inference = Callable[[Progress], np.ndarray | None]
 
@@ -176,7 +175,9 @@ def _trial(alignment: Alignment, motion: Motion) -> tuple[bool, bool]:
 
 def _unless_slight(match: Match, angles: np.ndarray) -> Match:
     """With these angles again, if it has moved them no more than it would move true ones."""
-    slight = (match.motion.angles - angles).std() < SLIGHT_TURN + np.median(match.errors[:, 0])
+    slight = (match.motion.angles - angles).std() < np.rad2deg(USUAL_BIAS / match.radius) + np.median(
+        match.errors[:, 0]
+    )
     return replace(match, motion=replace(match.motion, angles=angles)) if slight else match
 
 

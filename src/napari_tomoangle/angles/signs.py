@@ -25,6 +25,7 @@ ROUGH_MISFIT, MOST_MISFIT = 0.12, 0.25  # from which the slice is blurred, and t
 MOST_STRAYS = 0.2  # more are no longer accidents of single frames
 SOME_TRUNCATION, MOST_TRUNCATION = 0.03, 0.3  # enough to explain a misfit; enough to bend angles that fit well
 MOST_ERROR = 2.8  # degrees of `Signs.error`; the median error is then about 2°
+OWN_MARGIN = 1.2  # the curve has followed the views, so their posteriors are too narrow by about this
 MOST_AMBIGUITY = 0.04  # well short of the tenth of the views that makes a fit wrong
 MOST_LET_OFF = 12  # log probability; fainter places are not kept
 LEAST_LEAD = 15  # log evidence; converging one solution twice can differ by nearly this
@@ -108,7 +109,7 @@ class Signs:
     @property
     def error(self) -> float:
         """What is to be feared. The shared part is a single draw, which may well be twice its usual size."""
-        return float(np.linalg.norm([self.own, 2 * self.shared, self.bias]))
+        return float(np.linalg.norm([OWN_MARGIN * self.own, 2 * self.shared, self.bias]))
 
     @property
     def needed_lead(self) -> float:

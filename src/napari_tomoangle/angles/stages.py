@@ -25,7 +25,7 @@ from .placing import place_every_view
 from .scale import FEW_VIEWS, close_the_arc, restretch, weigh_the_scale
 from .starts.candidates import lead
 from .starts.folds import flaw_starts, likely_folds
-from .starts.search import POOR_FIT, polished, search
+from .starts.search import POOR_FIT, polished, regrown, search
 
 CLEAR_ARC, CLEAR_LEAD = 165, 200  # degrees and log evidence of a winner that no symmetric object could mimic
 SURE_LEAD = 5  # log evidence per view, which the wrong turns of a part with equal sides never have over each other
@@ -92,6 +92,17 @@ def try_equal_sides(estimate: Estimate, progress: Progress) -> Estimate:
     return estimate
 
 
+def regrow_the_ends(estimate: Estimate, progress: Progress) -> Estimate:
+    """Place the views at each end of an open arc anew, by the curve of the others."""
+    problem = estimate.problem
+
+    def report() -> None:
+        progress(Update("Searching for the angles", 0))
+
+    searched = estimate.moments.of_views(problem.searched)
+    return replace(estimate, candidates=regrown(searched, estimate.candidates, problem.ordered, report))
+
+
 def fit_best(estimate: Estimate, progress: Progress) -> Estimate:
     """Converge from the best candidate, on the fitted views and all moments."""
     return _fitted(estimate, estimate.candidates[0].angles, progress)
@@ -129,6 +140,7 @@ STAGES: dict[Stage, float] = {
     made_parallel: 0.05,
     find_starts: 0.35,
     try_equal_sides: 0.38,
+    regrow_the_ends: 0.39,
     try_symmetry: 0.42,
     weigh_the_scale: 0.45,
     fit_best: 0.5,

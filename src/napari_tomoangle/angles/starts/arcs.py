@@ -1,4 +1,4 @@
-"""Moves that EM cannot make: reversing a whole arc of views, or carrying it half a turn on.
+"""Moves that EM cannot make: reversing a whole arc of views, carrying it half a turn on, or placing it anew.
 
 A wrong solution is mostly the right curve, cut where it passes close to itself and joined up again wrongly.
 """
@@ -8,6 +8,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.spatial.distance import cdist
 
+from ...model.circle import CLOSED_ARC, Arc
 from ..joint.em import WARP_ROUNDS, straightened
 from ..joint.moments import Moments
 
@@ -15,6 +16,8 @@ MOST_GROUPS = 48  # of neighbouring views, between which arcs are cut
 MOVES_TRIED, ROUNDS = 20, 4
 LEAST_GAIN = 2  # log evidence; a move that changes nothing gains up to this from its further warp steps
 WIDE_LINK, MOST_GAPS = 2.2, 4  # a link of so many usual lengths spans a gap in the angles
+CUTS = ((0, 0.15), (0, 0.3), (0, 0.45), (0.55, 1), (0.7, 1), (0.85, 1))  # shares of the views, along the arc
+FEWEST_TO_CUT = 12
 DISTINCT_PLACES = 24  # around the half turn; moves whose ends are closer count as one
 
 
@@ -31,6 +34,19 @@ def rejoined(coarse: Moments, fine: Moments, radians: np.ndarray, report: Callab
             break
         radians, evidence = straightened(coarse, best[0], WARP_ROUNDS)
     return radians
+
+
+def cut_back(degrees: np.ndarray) -> list[np.ndarray]:
+    """``(view,)`` masks, each without one end of an open arc; none for a closed one.
+
+    Where the true curve turns back on itself, the views beyond can be folded onto those before, and bend the curve
+    towards themselves. The curve of the other views goes on the right way.
+    """
+    arc = Arc.of(degrees)
+    if arc.length > CLOSED_ARC or len(degrees) < FEWEST_TO_CUT:
+        return []
+    ranks = np.argsort(np.argsort(arc.offsets(degrees))) / len(degrees)
+    return [(ranks < first) | (ranks >= last) for first, last in CUTS]
 
 
 def _cheapest_moves(moments: Moments, radians: np.ndarray) -> list[np.ndarray]:

@@ -13,7 +13,7 @@ from ..joint.em import WARP_ROUNDS, converge, straighten, straightened
 from ..joint.expectation import expect
 from ..joint.moments import Moments
 from .annealing import random_starts
-from .arcs import rejoined
+from .arcs import cut_back, rejoined
 from .candidates import DISTINCT, SETTLING_BINS, SETTLING_ROUNDS, Candidate, disagreement, distinct
 from .ramps import ramp_starts
 from .tour import tour_angles
@@ -29,7 +29,7 @@ TOURS = (
     (48, 2.0),
 )  # classes, power of distance
 FINALISTS = 4
-ATTEMPTS = 3
+ATTEMPTS, REGROWTHS = 3, 2
 ANNEALED_STARTS = 5  # the best few that are followed up
 MOMENT_COUNTS = (10, 20, 40)  # to straighten, to settle and to polish on
 POLISHING_ROUNDS, POLISHING_BINS = 10, 480
@@ -52,10 +52,7 @@ def search(
         report()
         known = np.isfinite(degrees)
         radians = straightened(coarse.of_views(known), np.deg2rad(degrees[known]), WARP_ROUNDS)[0]
-        curve = straighten(middle, Points.of_views(middle.of_views(known), radians).pooled(COARSE_BINS), 2)[1]
-        return Candidate.of(
-            converge(middle, expect(middle, curve, COARSE_BINS).points(middle), SETTLING_ROUNDS, SETTLING_BINS)
-        )
+        return _settled(middle, known, radians)
 
     def tour(seeds: list[int], number: int) -> np.ndarray:
         # Guesses at the axis: none, the middle of the centroids' swing, and either end of it.
@@ -89,6 +86,34 @@ def search(
     fraction = SEARCH_SHARE
     settled += ramp_starts(middle, report) if ordered else []
     return polished(moments, [candidate.angles for candidate in settled], ordered, report)
+
+
+def regrown(
+    moments: Moments, candidates: Sequence[Candidate], ordered: bool, report: Callable[[], None]
+) -> list[Candidate]:
+    """The candidates, and the other answers that grow from parts of the best; best first."""
+    middle, found = moments.leading(MOMENT_COUNTS[1]), list(candidates)
+
+    def grow(best: np.ndarray, known: np.ndarray) -> Candidate:
+        report()
+        return _settled(middle, known, np.deg2rad(best[known]))
+
+    for _ in range(REGROWTHS):
+        best = found[0].angles
+        grown = thread_map(partial(grow, best), cut_back(best))
+        others = distinct([other for other in grown if disagreement(other.angles, best) > DISTINCT], 2)
+        found += polished(moments, [other.angles for other in others], ordered, report)
+        found.sort(key=lambda candidate: -candidate.evidence)
+        if found[0].angles is best:
+            break
+    return found
+
+
+def _settled(moments: Moments, known: np.ndarray, radians: np.ndarray) -> Candidate:
+    """All views, placed anew on the curve of the ``known`` ones, which lie at these ``radians``."""
+    curve = straighten(moments, Points.of_views(moments.of_views(known), radians).pooled(COARSE_BINS), 2)[1]
+    points = expect(moments, curve, COARSE_BINS).points(moments)
+    return Candidate.of(converge(moments, points, SETTLING_ROUNDS, SETTLING_BINS))
 
 
 def polished(
