@@ -5,6 +5,7 @@ from dataclasses import replace
 import dask.array
 import numpy as np
 import pytest
+from scipy.spatial.transform import Rotation
 
 import napari_tomoangle as ta
 from benchmarks import phantoms
@@ -229,6 +230,26 @@ def test_flicker_and_the_zero_filled_rows_of_an_earlier_alignment_are_no_lean():
 def test_a_slabs_lean_is_found_by_the_way_its_details_move(tilt):
     slab = replace(Unsteady.of("slab", 120, np.random.default_rng(2), 41, SHAPE), tilt=tilt)
     assert lean_of(slab.views(), slab.log) == pytest.approx(tilt, abs=1)
+
+
+def test_a_slabs_layers_are_not_taken_for_the_axis():
+    slab = replace(Unsteady.of("slab", 120, np.random.default_rng(3), 41, SHAPE), tilt=0.0)
+    layers = [(2.0, np.array([0, 0, z]), np.diag([1 / 300, 1 / 8, 1 / 2])) for z in (-13, -4, 9)]
+    turn = Rotation.from_euler("y", 25, degrees=True).as_matrix()
+    slab = replace(slab, parts=slab.parts + [(value, turn @ place, matrix @ turn.T) for value, place, matrix in layers])
+    assert abs(lean_of(slab.views(), slab.log)) < 3
+
+
+def test_a_plain_rod_is_given_no_lifts():
+    angles = np.arange(60) * 3.0
+    views = np.repeat(part_views(angles)[0][:, None], 24, 1)
+    views = views + np.random.default_rng(0).normal(0, 0.03 * views.max(), views.shape)
+    assert not ta.align(views, angles).lifts.any()
+
+
+def test_a_right_log_of_few_views_over_a_short_arc_is_not_stretched():
+    scan = Unsteady.of("grain", 120, np.random.default_rng([7, 120, 41, sum(b"grain")]), 41, slip=1e-6)
+    assert errors_of(ta.align(scan.views(), scan.log), scan)[0] < 0.2
 
 
 @pytest.fixture(scope="module")

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from ..measures.statistics import some_views
+from ..measures.statistics import SIGNIFICANT, some_views
 from ..model.beam import ConeBeam, fan_of
 from ..model.circle import SHORT, Arc
 from ..preparation.hardening import hardening_in
@@ -14,7 +15,7 @@ from ..runtime.progress import Progress, Update
 from ..runtime.threads import thread_map
 from .axis import estimate_centre
 from .drift import from_centroids, from_neighbours, lifts_from_sums
-from .frames import Frames
+from .frames import NEARLY_WHOLE, Frames
 from .lean import lean, lean_from_sums
 from .matching import Match, matched
 from .motion import Leeway, Motion
@@ -30,8 +31,8 @@ SETTLING, SETTLED = 14, 0.02  # matches at a glance, until the drift changes by 
 SETTLING_BANDS, SETTLING_ROUNDS = 10, 25
 CLEARLY_BETTER = 0.6  # of another motion's misfit
 AXIS_GAIN = 0.8  # of the misfit about the detector's middle
-NEARLY_WHOLE = 0.3  # the `truncation` up to which centroids are worth a try
 FLAT_SIZE = 56
+APART = 3  # columns, over which interpolation no longer joins the noise
 SAME_LIFTS = 0.1  # rows, rms
 LEAN_STEPS = (2.0, 1.0, 1.0)  # degrees
 
@@ -71,6 +72,16 @@ class Alignment:
                 return found
         return leaning(0.0)
 
+    @cached_property
+    def shows_lifts(self) -> bool:
+        """Whether the object changes along the axis. The lifts of a plain rod would only follow the noise."""
+        if not self.frames.is_stack:
+            return False
+        views = some_views(self.frames.shown, GLANCE_VIEWS // 3)
+        changes = np.diff(self._straight(views)[:, ::2], axis=1)
+        products = changes[..., APART:] * changes[..., :-APART]
+        return bool(products.mean() > 2 * SIGNIFICANT * products.std() / np.sqrt(products.size))
+
     def still(self, angles: np.ndarray) -> Motion:
         """Without shifts, and about the detector's middle unless the axis is given."""
         centre = (self.frames.width - 1) / 2 if self.axis is None else self.axis
@@ -92,7 +103,7 @@ class Alignment:
 
     def leeway(self, log: np.ndarray, angles: float = LOG_LEEWAY) -> Leeway:
         drift = DRIFT_LEEWAY * self.frames.width
-        return Leeway(log, angles, drift, drift * self.frames.is_stack, centre=True, learned=True)
+        return Leeway(log, angles, drift, drift * self.shows_lifts, centre=True, learned=True)
 
     def glance(
         self,
@@ -187,10 +198,11 @@ class Alignment:
 
     def _unhardened(self) -> "Alignment":
         """A row's sums tell of hardening only once the lifts are undone."""
-        frames = self.frames
-        views = some_views(np.arange(len(self.lifts)))
-        hardening = hardening_in(frames.of_views(views).straight(self.still(0 * self.lifts).of_views(views)))
+        frames, hardening = self.frames, hardening_in(self._straight(some_views(np.arange(len(self.lifts)))))
         return self if hardening is None else replace(self, frames=replace(frames, pixels=hardening(frames.pixels)))
+
+    def _straight(self, views: np.ndarray) -> np.ndarray:
+        return self.frames.of_views(views).straight(self.still(0 * self.lifts).of_views(views))
 
     def _size(self, radius: float, across: int) -> int:
         """Of an image with so many pixels ``across`` its part in the field, unless the detector has fewer."""

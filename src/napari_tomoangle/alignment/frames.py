@@ -21,6 +21,7 @@ from .straightening import straightened
 
 MOST_ROWS, MOST_COLUMNS, MOST_PIXELS = 128, 1024, 2**26
 FEWEST_ROWS = 8  # to see lifts and a lean in
+NEARLY_WHOLE = 0.3  # the `truncation` up to which centroids and sums are worth a try
 ROOM = 2.0  # times the field: as much of a slab as a view at 60° crosses
 MORE_LEAN = 2  # degrees
 MARGIN = 1.08  # object radii

@@ -3,21 +3,23 @@
 import numpy as np
 from scipy import fft, ndimage
 
+from ..measures.noise import quiet_noise
 from ..measures.statistics import SIGNIFICANT, refined_minimum, some_views
+from ..measures.support import truncation
 from ..model.circle import HALF_TURN, Gaps, wrapped
 from ..model.geometry import Geometry, diagonal
 from ..model.resampling import to_width
 from ..projectors import projector
 from .drift import BLUR, CLEARLY_STEADIER, offsets_between
-from .frames import FEWEST_ROWS, Frames
+from .frames import FEWEST_ROWS, NEARLY_WHOLE, Frames
 from .motion import Motion
+from .straightening import straightened
 
 VIEWS, SUMMED_VIEWS = 32, 96
 PASSES = ((48, np.arange(-90, 90, 3.0)), (128, np.arange(-4, 4.1, 0.5)))  # pixels, and degrees around the best
 STEADIER = 0.9  # `CLEARLY_STEADIER` for a small lean, which has the noise of none
 RIM = 0.12  # of the rows
 PIXEL_GRID = 0.005  # of the sums' slopes: a change that says nothing of the axis
-AGREEING = 8  # degrees
 TRAVEL, SIDES = 1.5, (48, 128)  # pixels that the rim moves between two compared views; and across the frame
 DETAIL, PATCH, EDGE = 4.0, 1.5, 3  # pixels: the coarsest that is followed, what moves as one, and what the blurs spoil
 ASIDE, PLAINLY_WORSE = 20, 0.04  # degrees, and the share of the flow that a lean so wrong must miss; at most sin²
@@ -28,9 +30,9 @@ SETTLED, PRECISE = 0.01, 0.8  # degrees: a step, and a standard error
 def lean(frames: Frames, log: np.ndarray | None = None) -> tuple[float, bool]:
     """Degrees in [−90, 90), and whether they are clearly truer than 0. log: tells each view's neighbours."""
     found, clear = _steadiest(frames)
-    if log is not None and not frames.whole and (flow := _across_the_flow(frames, log)) is not None:
-        agree = abs(wrapped(np.array(flow - found), HALF_TURN)) < AGREEING
-        found, clear = found if clear and agree else flow, True
+    if not frames.whole and not (clear and _stays_in_view(frames, found)):
+        flow = None if log is None else _across_the_flow(frames, log)
+        found, clear = flow or 0.0, flow is not None
     return float(wrapped(np.array(found), HALF_TURN)), clear
 
 
@@ -102,13 +104,21 @@ def _steadiest(frames: Frames) -> tuple[float, bool]:
     return -best, bool(clear)
 
 
+def _stays_in_view(frames: Frames, tilt: float) -> bool:
+    """Across this axis. Otherwise the sums prove nothing: those along a sample's layers are steady too."""
+    pixels = _square_pixels(frames, frames.pixels[some_views(frames.shown, VIEWS)], PASSES[-1][0])
+    sinogram = straightened(pixels, np.zeros(len(pixels)), tilt).mean(1)
+    return truncation(sinogram, quiet_noise(sinogram)) < NEARLY_WHOLE
+
+
 def _across_the_flow(frames: Frames, log: np.ndarray) -> float | None:
     """The axis across which the details move between near views, each patch by itself; None if none stands out.
 
     An image from a short arc can take up a lean, so nothing else finds that of a slab.
     """
     gaps = Gaps.of(log[frames.shown], 2 * HALF_TURN)
-    order, step = np.roll(frames.shown[gaps.order], -1 - gaps.widths.argmax()), np.deg2rad(np.median(gaps.widths))
+    order = np.roll(frames.shown[gaps.order], -1 - gaps.widths.argmax())
+    step = np.deg2rad(np.sort(gaps.widths)[:-1].mean())
     side = int(np.clip(2 * TRAVEL / max(step, 1e-9), *SIDES))
     apart = int(np.clip(round(4 * TRAVEL / (SIDES[1] * max(step, 1e-9))), 1, len(order) // 4 + 1))
     firsts = some_views(np.arange(len(order) - apart), 2 * VIEWS)
@@ -145,9 +155,8 @@ def _across_the_flow(frames: Frames, log: np.ndarray) -> float | None:
     for trials in (np.arange(-100, 101, 10.0), np.arange(-6, 7, 3.0)):
         scores = np.array([-explained(best + trial) for trial in trials])
         best += float(np.interp(refined_minimum(scores), np.arange(len(trials)), trials))
-    return (
-        best if max(explained(best - ASIDE), explained(best + ASIDE)) < (1 - PLAINLY_WORSE) * explained(best) else None
-    )
+    aside = max(explained(best - ASIDE), explained(best + ASIDE))
+    return best if aside < (1 - PLAINLY_WORSE) * explained(best) else None
 
 
 def _square_pixels(frames: Frames, pixels: np.ndarray, side: int) -> np.ndarray:

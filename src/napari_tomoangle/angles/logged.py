@@ -29,6 +29,7 @@ WORTH_SHIFTING, WORTH_TURNING = 0.2, 0.5  # pixels and degrees, rms
 SUSPECT, MOST_UNEXPLAINED = 0.06, 0.3  # `Match.unexplained` from which shorter arcs are tried, and the verdict is red
 ANY_SHARE, SHORT_ARC_SHARE = 0.1, 0.3  # of the angles' correction, that is still in doubt
 SLIP_SIZE, SLIP_ROUNDS, SLIP_SHARE = 64, 20, 0.25  # free angles must remove this share of the misfit beyond noise
+PINNING_VIEWS, PINNING_ARC = 40, 130  # with fewer views or degrees, the image's prior stretches a right log
 CHANCE = 0.2  # of the noise's misfit: free angles gain a little by fitting noise
 BIAS, USUAL_BIAS = 0.15, 0.1  # pixels at the rim: how far the image's prior bends the angles
 
@@ -163,21 +164,22 @@ def _apart(angles: np.ndarray, log: np.ndarray) -> float:
 
 
 def _trial(alignment: Alignment, motion: Motion) -> tuple[bool, bool]:
-    """Whether free angles explain the views clearly better; and whether they explain them to within their noise.
+    """Whether free angles explain the views clearly better; and whether to within noise, by a well determined image.
 
     Short of either, the angles of a round object would follow any flaw of the model.
     """
     leeways = (replace(alignment.leeway(motion.angles), angles=angles) for angles in (0.0, LOG_LEEWAY))
     held, free = thread_map(lambda leeway: alignment.glance(motion, leeway, SLIP_SIZE, SLIP_ROUNDS), leeways)
     gain = held.misfit - free.misfit
-    return gain > SLIP_SHARE * max(held.misfit - held.noise, CHANCE * held.noise), free.within_noise
+    pinned = len(motion.angles) >= PINNING_VIEWS and Arc.of(motion.angles).length > PINNING_ARC
+    explained = free.within_noise and pinned and alignment.frames.whole
+    return gain > SLIP_SHARE * max(held.misfit - held.noise, CHANCE * held.noise), explained
 
 
 def _unless_slight(match: Match, angles: np.ndarray) -> Match:
     """With these angles again, if it has moved them no more than it would move true ones."""
-    slight = (match.motion.angles - angles).std() < np.rad2deg(USUAL_BIAS / match.radius) + np.median(
-        match.errors[:, 0]
-    )
+    usual = np.rad2deg(USUAL_BIAS / match.radius) + np.median(match.errors[:, 0])
+    slight = (match.motion.angles - angles).std() < usual
     return replace(match, motion=replace(match.motion, angles=angles)) if slight else match
 
 
