@@ -12,10 +12,12 @@ class User:
 
     def __init__(self, qtbot):
         self.qtbot = qtbot
+        self.opened = []  # qtbot's references are weak, and Qt crashes if a dock is collected while it paints
 
     def open(self, widget_type, viewer):
         widget = widget_type(viewer)
         self.qtbot.addWidget(widget)
+        self.opened.append(widget)
         widget.show()
         return widget
 

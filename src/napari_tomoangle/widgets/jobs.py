@@ -5,6 +5,7 @@ from collections.abc import Callable
 from threading import Event
 from time import monotonic
 from typing import Any
+from weakref import finalize
 
 from napari.qt.threading import FunctionWorker
 from napari.utils.notifications import show_error
@@ -41,6 +42,11 @@ class _Job:
         self.updates.append(update)
 
 
+def _abandon(jobs: list[_Job]) -> None:
+    for job in jobs:
+        job.cancelled.set()
+
+
 class Runner(QWidget):
     """A progress bar with a cancel button, visible while its job runs."""
 
@@ -62,7 +68,7 @@ class Runner(QWidget):
         self._current: list[_Job] = []
         self._timer = QTimer(self)
         self._timer.timeout.connect(self._poll)
-        self.destroyed.connect(lambda *_, jobs=self._current: [job.cancelled.set() for job in jobs])
+        self.destroyed.connect(finalize(self, _abandon, self._current))  # the collector would gut a lambda first
 
     @property
     def busy(self) -> bool:
@@ -78,8 +84,7 @@ class Runner(QWidget):
 
         ``done`` gets the result, and ``previews`` those that came since its last call, both on the GUI thread.
         """
-        for stale in self._current:
-            stale.cancelled.set()
+        _abandon(self._current)
         self._current[:] = [_Job(work)]
         self._done, self._previews = done, previews
         self.bar.setValue(0)
