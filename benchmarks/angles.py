@@ -165,7 +165,7 @@ def mixed_jobs(stream):
 
 
 def faults_and_verdict():
-    jobs = mixed_jobs(50)
+    jobs = mixed_jobs(51)
     *figures, seen = zip(*in_processes(_judged, jobs), strict=True)
     median, tail, reliable, covered, identifiable, unmatched = np.array(figures, float)
     reliable, identifiable = reliable > 0, identifiable > 0

@@ -103,3 +103,15 @@ def test_matching_takes_out_the_warp_that_hardening_leaves():
         -np.log(0.6 * np.exp(-4 * views / views.max()) + 0.4 * np.exp(-1.3 * views / views.max())), angles, 40
     )
     assert ta.angle_error(fit.angles, angles).median < 0.2
+
+
+def test_angles_in_order_leap_only_where_the_views_do(shape):
+    rng = np.random.default_rng([20_270_104, 50, 5, sum(b"undeclared fan"), 300, 30])
+    symmetric = real_case("undeclared fan", 5, rng)
+    fit = ta.infer_angles(symmetric.views)
+    assert not fit.reliable or ta.angle_error(fit.angles, symmetric.angles).percentile_90 < 10
+
+    both_ways = np.concatenate([np.arange(0, -86, -2.0), np.arange(2, 90, 2.0)])
+    fit = ta.infer_angles(add_noise(ta.project(shape, both_ways), 25, rng), ordered=True)
+    assert fit.reliable
+    assert ta.angle_error(fit.angles, both_ways).percentile_90 < 2

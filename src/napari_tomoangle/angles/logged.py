@@ -28,6 +28,8 @@ FAR_OUT = 8  # degrees of median difference; nearer than that, a log only slippe
 WORTH_SHIFTING, WORTH_TURNING = 0.2, 0.5  # pixels and degrees, rms
 SUSPECT, MOST_UNEXPLAINED = 0.06, 0.3  # `Match.unexplained` from which shorter arcs are tried, and the verdict is red
 ANY_SHARE, SHORT_ARC_SHARE = 0.1, 0.3  # of the angles' correction, that is still in doubt
+UNSEEN_WARP = 0.6  # degrees of a log's smoothest error, which so short an arc may hide
+CUT_OFF = 2.5  # times as much, if the object leaves the field
 SLIP_SIZE, SLIP_ROUNDS, SLIP_SHARE = 64, 20, 0.25  # free angles must remove this share of the misfit beyond noise
 PINNING_VIEWS, PINNING_ARC = 40, 130  # with fewer views or degrees, the image's prior stretches a right log
 CHANCE = 0.2  # of the noise's misfit: free angles gain a little by fitting noise
@@ -69,7 +71,9 @@ def from_log(
     start = alignment.settled(start, leeway, portion(progress, 0.1, 0.3))
     alignment = alignment.flattened(start)
     slips, explained = _trial(alignment, start)
-    leeway = replace(leeway, warps=FREE_WARPS) if explained else replace(leeway, angles=leeway.angles * slips)
+    leeway = replace(leeway, angles=leeway.angles * (slips or explained))
+    if explained and alignment.frames.whole and Arc.of(start.angles).length > PINNING_ARC:
+        leeway = replace(leeway, warps=FREE_WARPS)
     for match in alignment.matches(start, leeway, COARSEST, portion(progress, 0.3, 1)):
         if believed and not _matters(alignment, match.motion.centred(alignment.frames.width, alignment.axis), log):
             return None
@@ -82,7 +86,8 @@ def _fit(alignment: Alignment, match: Match, log: np.ndarray, cause: str | None)
     radius, arc = alignment.frames.radius(motion), Arc.of(motion.angles).length
     tilt, moved = alignment.whole_tilt(motion.tilt), 0.0 if cause else float((motion.angles - log).std())
     # Over a short arc the smoothest warps stay near the log, and so keep a share of its error.
-    shared = np.hypot(moved * (SHORT_ARC_SHARE if arc < SHORT else ANY_SHARE), np.rad2deg(BIAS / radius))
+    share = (SHORT_ARC_SHARE if arc < SHORT else ANY_SHARE) * (1 if alignment.frames.whole else CUT_OFF)
+    shared = np.linalg.norm([moved * share, np.rad2deg(BIAS / radius), UNSEEN_WARP * (arc < PINNING_ARC)])
     uncertainty = np.hypot(np.minimum(2 * match.errors[:, 0], LOG_LEEWAY), shared)
     if cause:
         verdict = Verdict.against(Trouble.WRONG_LOG, cause=cause)
@@ -164,15 +169,13 @@ def _apart(angles: np.ndarray, log: np.ndarray) -> float:
 
 
 def _trial(alignment: Alignment, motion: Motion) -> tuple[bool, bool]:
-    """Whether free angles explain the views clearly better; and whether to within noise, by a well determined image.
+    """Whether free angles explain the views clearly better; and whether many of them to within their noise.
 
     Short of either, the angles of a round object would follow any flaw of the model.
     """
     leeways = (replace(alignment.leeway(motion.angles), angles=angles) for angles in (0.0, LOG_LEEWAY))
     held, free = thread_map(lambda leeway: alignment.glance(motion, leeway, SLIP_SIZE, SLIP_ROUNDS), leeways)
-    gain = held.misfit - free.misfit
-    pinned = len(motion.angles) >= PINNING_VIEWS and Arc.of(motion.angles).length > PINNING_ARC
-    explained = free.within_noise and pinned and alignment.frames.whole
+    gain, explained = held.misfit - free.misfit, free.within_noise and len(motion.angles) >= PINNING_VIEWS
     return gain > SLIP_SHARE * max(held.misfit - held.noise, CHANCE * held.noise), explained
 
 

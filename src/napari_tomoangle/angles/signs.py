@@ -15,6 +15,7 @@ from .distributions import uncertainties
 from .estimate import SEARCH_VIEWS, Estimate
 from .joint.curve import MANY_VIEWS, bin_radians, design
 from .joint.expectation import expect
+from .joint.order import leaps_unseen
 from .placing import HEAVY_TAIL
 from .starts.candidates import lead
 
@@ -51,7 +52,7 @@ class Signs:
 
     lead: float  # in log evidence, over the best solution that disagrees
     ambiguity: float  # the mean probability that a view lies more than `FAR` from its angle
-    folded: bool  # the views lie in one half of a symmetric object's sector, onto which the other would be mirrored
+    folded: bool  # a symmetry may have mirrored some views onto others: half its sector is empty, or the angles leap
     contested: bool
     source: float | None
 
@@ -75,6 +76,7 @@ class Signs:
         near, far = (weights * (distances <= FAR)).sum(1), let_off * (weights * (distances > FAR)).sum(1, dtype=float)
 
         sides = moments.folds or 2 * moments.symmetric
+        leaps = problem.ordered and leaps_unseen(moments.of_views(solution.inliers), solution.angles[solution.inliers])
         path = curve.at(design(np.deg2rad(angles), curve.coefficients.shape[1]))
         odd = (moments.orders % 2 == 1) & (moments.orders > 1)
         shape = slice(int(moments.has_centroid), None)
@@ -92,7 +94,7 @@ class Signs:
             truncation=problem.views.truncation,
             lead=lead(estimate.candidates),
             ambiguity=float(np.mean(far / (far + near + 1e-30))),
-            folded=bool(sides and estimate.arc.length < HALF_TURN * (1 - 0.5 / sides)),
+            folded=leaps or bool(sides and estimate.arc.length < HALF_TURN * (1 - 0.5 / sides)),
             contested=estimate.contested,
             source=estimate.source,
             own=float(np.median(uncertainties(placed.offsets[placed.inliers]))),

@@ -14,6 +14,8 @@ OVER_CHANCE, SHARED_SIGNAL = 3.5, 0.6  # the likeness of neighbours: over that o
 STEP_BLUR = (0.4, 0.2, 0.35)  # of the steps' spread, of their size and of a bin: keeps the chain from locking in
 DIRECTION_STEPS = 150  # views are thinned to this, so that a step is larger than its noise
 RARE_STEP, NO_BELIEF = 2e-3, 1e-7  # rarer steps and fainter bins are left to `SLIP`, which keeps the chain sparse
+LEAP, LASTING = 20, 4  # degrees, and views on either side
+ALIKE, BREAK = 1.5, 3.0  # times the usual change from view to view
 LEAST_STRAY = 1e-6  # so that no single view can break the chain
 
 
@@ -38,10 +40,34 @@ def step_probabilities(angles: np.ndarray, bins: int) -> np.ndarray:
     return ndimage.gaussian_filter1d(histogram / len(steps), width, mode="wrap")
 
 
-def backward_share(angles: np.ndarray) -> float:
-    """The share of the views at which the rotation runs against its main direction."""
-    steps = wrapped(np.diff(angles[:: 1 + len(angles) // DIRECTION_STEPS]))
-    return float(min(np.mean(steps > 0), np.mean(steps < 0)))
+def backward_share(moments: Moments, angles: np.ndarray) -> float:
+    """The share of the views at which the rotation runs against the main direction of its run.
+
+    A run ends where the views plainly break off, as between the two branches of a tilt series.
+    """
+    every = 1 + len(angles) // DIRECTION_STEPS
+    steps = wrapped(np.diff(angles[::every]))
+    runs = np.append(0, np.cumsum(_changes(moments) > BREAK))[::every][1:]
+    return float(np.minimum(np.bincount(runs, steps > 0), np.bincount(runs, steps < 0)).sum() / len(steps))
+
+
+def _changes(moments: Moments) -> np.ndarray:
+    """From each view to the next, over what is usual nearby."""
+    links = np.linalg.norm(np.diff(moments.values[:, int(moments.has_centroid) :], axis=0), axis=1)
+    return links / (ndimage.median_filter(links, 2 * LASTING + 1) + 1e-9)
+
+
+def leaps_unseen(moments: Moments, angles: np.ndarray) -> bool:
+    """Whether the angles leap for good between two views that are as alike as their neighbours.
+
+    A stage that jumps shows another view. Only a symmetry lets a fit leap where the views run on.
+    """
+    if len(angles) < 4 * LASTING:
+        return False
+    usual = np.median(np.abs(wrapped(np.diff(angles))))
+    around = np.lib.stride_tricks.sliding_window_view(angles, 2 * LASTING)
+    leaps = np.abs(wrapped(around[:, LASTING:] - around[:, LASTING - 1 :: -1])).min(1) > LEAP + 2 * LASTING * usual
+    return bool((leaps & (_changes(moments)[LASTING - 1 : 1 - LASTING] < ALIKE)).any())
 
 
 def follow_order(weights: np.ndarray, steps: np.ndarray) -> float:

@@ -7,6 +7,7 @@ import numpy as np
 
 from ...measures.errors import angle_error
 from ..joint.em import Solution
+from ..joint.moments import Moments
 from ..joint.order import backward_share
 
 WRONG, DISTINCT = 5, 2.5  # degrees of `disagreement`: a rival answer, and one worth following up
@@ -24,14 +25,13 @@ class Candidate:
     misfit: float = np.inf
 
     @classmethod
-    def of(cls, solution: Solution, ordered: bool = False) -> "Candidate":
+    def of(cls, solution: Solution, in_order: Moments | None = None) -> "Candidate":
+        """``in_order``: the views, if they are in the order of acquisition."""
         # A path that turns back needs only half the curve, so a symmetric object would always seem to rock to
         # and fro. Such a path is charged for the curve as though it went on.
-        charge = (
-            BACKWARD_CHARGE * backward_share(solution.angles[solution.inliers]) * solution.curve.penalty
-            if ordered
-            else 0.0
-        )
+        inliers = solution.inliers
+        share = 0.0 if in_order is None else backward_share(in_order.of_views(inliers), solution.angles[inliers])
+        charge = BACKWARD_CHARGE * share * solution.curve.penalty
         return cls(solution.angles, solution.evidence - charge, solution.curve.residual.max())
 
 

@@ -44,7 +44,7 @@ def ramp_starts(moments: Moments, report: Callable[[], None]) -> list[Candidate]
             moments, start.curve, SETTLING_BINS, steps=step_probabilities(start.angles, SETTLING_BINS)
         ).angles()
         return Candidate.of(
-            converge(moments, Points.of_views(moments, np.deg2rad(angles)), 2, SETTLING_BINS, angles), ordered=True
+            converge(moments, Points.of_views(moments, np.deg2rad(angles)), 2, SETTLING_BINS, angles), moments
         )
 
     lengths = [length for length in len(moments) // PARTS if length >= min(FEWEST_VIEWS, len(moments))]

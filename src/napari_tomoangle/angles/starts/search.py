@@ -126,6 +126,7 @@ def polished(
     def polish(angles: np.ndarray) -> Candidate:
         report()
         points = Points.of_views(fine, np.deg2rad(angles))
-        return Candidate.of(converge(fine, points, POLISHING_ROUNDS, bins, angles if ordered else None), ordered)
+        solution = converge(fine, points, POLISHING_ROUNDS, bins, angles if ordered else None)
+        return Candidate.of(solution, fine if ordered else None)
 
     return sorted(thread_map(polish, starts), key=lambda candidate: -candidate.evidence)
