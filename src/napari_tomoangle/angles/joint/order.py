@@ -64,10 +64,11 @@ def leaps_unseen(moments: Moments, angles: np.ndarray) -> bool:
     """
     if len(angles) < 4 * LASTING:
         return False
-    usual = np.median(np.abs(wrapped(np.diff(angles))))
+    steps, inner = np.abs(wrapped(np.diff(angles))), slice(LASTING - 1, 1 - LASTING)
+    usual = ndimage.median_filter(steps, 2 * LASTING + 1)[inner]
     around = np.lib.stride_tricks.sliding_window_view(angles, 2 * LASTING)
     leaps = np.abs(wrapped(around[:, LASTING:] - around[:, LASTING - 1 :: -1])).min(1) > LEAP + 2 * LASTING * usual
-    return bool((leaps & (_changes(moments)[LASTING - 1 : 1 - LASTING] < ALIKE)).any())
+    return bool((leaps & (_changes(moments)[inner] < ALIKE)).any())
 
 
 def follow_order(weights: np.ndarray, steps: np.ndarray) -> float:
