@@ -61,6 +61,19 @@ def add_a_drifting_stack(widget) -> None:
     widget.viewer.add_image(scan.projections, name="stack", metadata=tagged(scan))
 
 
+def add_a_flawed_part(widget) -> None:
+    import numpy as np
+
+    import napari_tomoangle as ta
+    from benchmarks.parts import holed, seen
+
+    drawing, rng = ta.make_shape("field", 9), np.random.default_rng(0)
+    angles = ta.select_projections(drawing, 6, blueprint=True).angles
+    widget.part.choose(widget.viewer.add_labels(drawing.astype("uint8"), name="drawing", translate=(-110, 36)))
+    views = seen(np.pad(holed(drawing, rng)[0], 20), angles, 30, rng)
+    widget.viewer.add_image(views, name="views", scale=(15, 1), translate=(40, 0))
+
+
 def pick_the_part(widget) -> None:
     widget.layers.item(0).setSelected(True)
     widget.steps.value = 150
@@ -75,4 +88,5 @@ if __name__ == "__main__":
         picture("simulate", "Simulate", "dark", None, after=lambda widget: widget.mask_ratio.setValue(50))
         picture("train", "Train", "dark", "binary-part", pick_the_part)
         picture("align", "Infer angles", "dark", None, add_a_drifting_stack, button="align_button")
+        picture("part", "Infer angles", "dark", None, add_a_flawed_part)
         picture("infer", "Infer angles", "dark", "shuffled-sinogram", after=lambda widget: widget.show_view(200))

@@ -70,9 +70,27 @@ def test_a_doubtful_fit_is_marked_and_gives_no_slice_unasked(run, tmp_path):
 
 def test_select(run, even):
     ta.write_scan("scan.npz", even)
-    printed = run("select scan.npz --count 4 --method search -o chosen.csv")
+    assert "RME" not in run("select scan.npz --count 4")
+    printed = run("select scan.npz --count 4 --method search --compare -o chosen.csv")
     assert len(re.findall(r"^(cnn|search|equiangular) +0\.\d{3}", printed, re.MULTILINE)) == 3
     np.testing.assert_array_equal(ta.read_angles("chosen.csv"), ta.select_projections(even, 4, method="search").angles)
+
+
+def test_chosen_views_feed_reconstruct(run, even):
+    stack = ta.Scan(np.repeat(even.projections[:, None], 6, 1), even.angles)  # as many rows as views are chosen
+    ta.write_scan("stack.npz", stack)
+    run("select stack.npz --count 6 --method equiangular -o chosen.csv")
+    assert "Only the 6 chosen views" in run("reconstruct stack.npz --angles chosen.csv --method fbp -o out.npy")
+    np.testing.assert_allclose(np.load("out.npy"), ta.reconstruct(stack.of_views(np.arange(0, 90, 15)), method="fbp"))
+    with pytest.raises(ValueError, match="of a scan of 90 views, but this has 80"):
+        ta.prepare_scan(stack.projections[:80], "chosen.csv")
+
+
+def test_one_view_of_a_part(run, shape):
+    np.save("part.npy", shape)
+    np.save("view.npy", ta.project(shape, [123]))
+    assert "In the drawing's frame" in run("angles view.npy --part part.npy -o fit.csv")
+    assert ta.read_angles("fit.csv").angles == pytest.approx([123], abs=1)
 
 
 def test_train_then_finetune(run, shape):

@@ -81,3 +81,13 @@ def test_a_measured_cone_turns_against_its_log(scans):
     found = checked(ta.read_scan(scans / "cylinder_cone.npz", beam=CYLINDER), None, None)
     assert found.scan.angles[1] < 0
     assert found.geometry.centre == pytest.approx(87, abs=1.5)
+
+
+def test_single_views_of_a_disc_are_placed_on_its_slice_and_anothers_are_not(scans):
+    own, other = (ta.read_scan(scans / f"disc_{name}.npz") for name in ("ta", "tb"))
+    drawing = ta.reconstruct(own.of_views(np.arange(0, own.views, 2)), method="fbp", align=False)
+    for view in range(5, own.views, 70):
+        fit = ta.infer_angles(own.projections[view], part=drawing)
+        assert fit.reliable
+        assert fit.angles[0] == pytest.approx(own.angles[view], abs=1)
+        assert not ta.infer_angles(other.projections[view], part=drawing).reliable

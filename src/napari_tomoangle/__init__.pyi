@@ -4,6 +4,7 @@ from .api.finetuning import finetune as finetune
 from .api.guesses import GuessWarning as GuessWarning
 from .api.pairs import pair_probabilities as pair_probabilities
 from .api.pairs import restore_view as restore_view
+from .api.parts import deviations as deviations
 from .api.projection import project as project
 from .api.projection import simulate as simulate
 from .api.reconstruction import reconstruct as reconstruct

@@ -109,7 +109,7 @@ def _of_mixes(
     sinograms, offset, pitch = _binned(sinograms, sample, sample_noise)
     noise = np.array([_noise(sinogram[usable]) for sinogram in sinograms])
     noise = np.maximum(noise, np.abs(sample).max() / BEST_SNR + 1e-12)
-    centroids, radius = _centroids(sinograms[0], usable, noise[0])
+    centroids, radius = centroids_of(sinograms[0], usable, noise[0])
     middle = ((width - 1) / 2 - offset) / pitch
     views = Conditioned(
         sinograms,
@@ -125,7 +125,7 @@ def _of_mixes(
         history,
     )
     if levelling and (levelled := _of_constant_mass(views)) is not None:
-        centroids, radius = _centroids(levelled[0], usable, noise[0])
+        centroids, radius = centroids_of(levelled[0], usable, noise[0])
         return replace(views, sinograms=levelled, centroids=centroids, radius=radius)
     return views
 
@@ -186,17 +186,20 @@ def _binned(sinograms: np.ndarray, sample: np.ndarray, noise: float) -> tuple[np
     return cropped.reshape(*cropped.shape[:2], columns, pitch).mean(-1), first + (pitch - 1) / 2, pitch
 
 
-def _centroids(sinogram: np.ndarray, usable: np.ndarray, noise: float) -> tuple[np.ndarray, float]:
-    """Each view's centroid within a window that follows it, so that far-off noise and background do not pull."""
+def centroids_of(
+    sinogram: np.ndarray, usable: np.ndarray, noise: float, radius: float | None = None
+) -> tuple[np.ndarray, float]:
+    """Each view's centroid within a ``radius`` that follows it, so that far-off noise and background do not pull."""
     columns = np.arange(sinogram.shape[1], dtype=np.float32)
     weights = np.maximum(
         ndimage.uniform_filter1d(sinogram, BLUR, axis=1) - np.float32(BLURRED_NOISE * noise), np.float32(1e-9)
     )
     centroids = weights @ columns / weights.sum(1)
-    chosen = some_views(np.flatnonzero(usable))
-    around = np.rint(centroids[chosen, None]).astype(int) + np.arange(2 * len(columns) + 1)
-    centred = np.take_along_axis(np.pad(sinogram[chosen], ((0, 0), (len(columns),) * 2)), around, 1)
-    radius = max(min(safe_reach(centred, len(columns), noise), WIDEST_RADIUS * len(columns)), FEWEST_PIXELS)
+    if radius is None:
+        chosen = some_views(np.flatnonzero(usable))
+        around = np.rint(centroids[chosen, None]).astype(int) + np.arange(2 * len(columns) + 1)
+        centred = np.take_along_axis(np.pad(sinogram[chosen], ((0, 0), (len(columns),) * 2)), around, 1)
+        radius = max(min(safe_reach(centred, len(columns), noise), WIDEST_RADIUS * len(columns)), FEWEST_PIXELS)
     for _ in range(WINDOW_ROUNDS):
         inside = sinogram * np.clip(np.float32(radius + 0.5) - np.abs(columns - centroids[:, None]), 0, 1)
         mass = inside.sum(1)

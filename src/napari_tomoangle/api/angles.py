@@ -3,6 +3,8 @@
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from ..io.checkpoints import Weights
 from ..model.beam import ConeBeam
 from ..model.fit import AngleFit, DoubtfulAngles
@@ -10,6 +12,7 @@ from ..model.scan import Scan
 from ..runtime.checks import check_choice, check_count, check_range
 from ..runtime.devices import gpu_memory_errors
 from ..runtime.progress import Progress, portion, silent
+from .parts import fit_part
 from .scans import prepare_scan
 
 
@@ -20,6 +23,7 @@ def infer_angles(
     centre: float | None = None,
     ordered: bool | None = None,
     *,
+    part: Any = None,
     beam: ConeBeam | None = None,
     reference: int | None = None,
     weights: Weights = None,
@@ -32,6 +36,8 @@ def infer_angles(
     method: "joint" fits all views together; "pae" is the pair network alone.
     centre: the detector column of the axis; None estimates it.
     ordered: whether the views are in the order of acquisition; None detects.
+    part: an image of the object in the detector's pixels, several, or their files. The angles are then absolute, in the
+        frame of the first image, and one view is enough.
     beam: for rays from a point; by default a `Scan`'s own, or else parallel.
     reference: for "pae", the one view that all others are compared with, and that gets the angle 0.
     weights: a PAE checkpoint in place of the shipped one. device: where it runs; by default a GPU, if there is one.
@@ -41,7 +47,8 @@ def infer_angles(
     from ..angles.inference import joint_method, pae_method
 
     check_choice("method", method, ("joint", "pae"))
-    scan = prepare_scan(data, beam=beam)
+    one_view = part is not None and not isinstance(data, Scan) and np.ndim(data) == 1
+    scan = prepare_scan(np.atleast_2d(data) if one_view else data, beam=beam)
     if method == "pae" and scan.beam is not None:
         raise ValueError("The pair network knows only parallel beams. Use the joint method for a fan or a cone.")
     centre, seed = checked_centre(centre, scan), check_count("seed", seed, 0)
@@ -49,8 +56,15 @@ def infer_angles(
         check_count("reference", reference, 0, scan.views - 1)
         if method != "pae":
             raise ValueError(f"reference={reference} goes with method='pae'; the joint method needs none.")
+    if part is not None:
+        if method == "pae":
+            raise ValueError("part= goes with the joint method; the pair network knows nothing of a drawing.")
+        return fit_part(scan, part, centre, ordered, seed, progress)
     if scan.views < FEWEST_VIEWS:
-        raise ValueError(f"Too few views: inferring angles takes at least {FEWEST_VIEWS}, and there are {scan.views}.")
+        raise ValueError(
+            f"Too few views: inferring angles takes at least {FEWEST_VIEWS}, and there are {scan.views}. "
+            "With a drawing of the object (part=, --part), one is enough."
+        )
     views, progress = condition(scan.projections, portion(progress, 0, 0.05), scan.beam), portion(progress, 0.05, 1)
     if views.usable.sum() < FEWEST_VIEWS:
         raise ValueError(f"Too few views show an object: all but {views.usable.sum()} are blank or unlike the rest.")
@@ -70,6 +84,8 @@ def with_angles(
     progress: Progress = silent,
 ) -> Scan:
     """The scan with its own angles, or else inferred ones. Unless ``trusted``, a bad verdict is an error."""
+    if scan.views < 2:
+        raise ValueError(f"Too few views: the data's shape is {scan.projections.shape}, and a slice needs at least 2.")
     if scan.angles is None:
         fit = infer_angles(scan, centre=centre, device=device, seed=seed, progress=progress)
         scan = scan.with_fit(fit).noting(*fit.notes[len(scan.history) :], f"The angles were inferred. {fit.verdict}")

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..io.angle_files import read_angles
+from ..io.angle_files import chosen_views, read_angles
 from ..io.scans import angles_beside, own_angles, read_raw
 from ..io.view_names import ViewNames
 from ..model.beam import ConeBeam, check_beam
@@ -92,8 +92,14 @@ def prepare_scan(
     """
     scan = data if isinstance(data, Scan) else Scan(data)
     projections = _as_array(scan.projections)
+    chosen = None
     if angles is not None:
-        angles = _read(angles, angle_unit, projections.shape)
+        source, angles = angles, _read(angles, angle_unit, projections.shape)
+        if isinstance(source, str | Path) and isinstance(angles, np.ndarray) and len(angles) != len(projections):
+            chosen = chosen_views(source)
+    if chosen is not None:
+        scan = replace(scan, angles=None, fit=None)
+    elif angles is not None:
         for names in (entry for entry in scan.history if isinstance(entry, ViewNames)):
             angles = names.renumbered(angles) if isinstance(angles, AngleFit) else names.paired(angles)
         fit = angles if isinstance(angles, AngleFit) else None
@@ -106,7 +112,17 @@ def prepare_scan(
     scan = replace(scan, projections=projections, beam=scan.beam if beam is None else beam)
     scan = prepared(scan, flats, darks, transpose, log, background, stripes)
     check_beam(scan.beam, scan.width)
-    return scan
+    return scan if chosen is None else _of_choice(scan, np.asarray(angles), *chosen)
+
+
+def _of_choice(scan: Scan, angles: np.ndarray, views: np.ndarray, among: int) -> Scan:
+    """The whole scan is prepared first, as it was when the views were chosen."""
+    if scan.views == len(views):
+        return replace(scan, angles=angles)
+    if among != scan.views or not 0 <= views.min() <= views.max() < among:
+        origin = f"a scan of {among} views" if among else "no scan that it names"
+        raise ValueError(f"The angle file holds {len(views)} chosen views of {origin}, but this has {scan.views}.")
+    return replace(scan.of_views(views), angles=angles).noting(f"Only the {len(views)} chosen views are used.")
 
 
 def _as_array(data: Any) -> Any:

@@ -40,6 +40,9 @@ def angles(
     ordered: Annotated[
         bool | None, Option(help="The views are in the order of acquisition. Default: detected.")
     ] = None,
+    part: Annotated[
+        list[Path] | None, Option(help="A drawing of the object, for absolute angles from one view up. May repeat.")
+    ] = None,
     reference: Annotated[int | None, Option(help="For pae: the one view that the others are compared with.")] = None,
     weights: WeightsFile = None,
     device: Device = None,
@@ -49,7 +52,7 @@ def angles(
     if output is not None:
         from ..io.scans import inputs_of
 
-        check_table_output(check_output(output, *inputs_of(scan), weights))
+        check_table_output(check_output(output, *inputs_of(scan), weights, *part or ()))
     data = _read(scan, None, stored_angles=False, **reading)
     with progress_bar() as progress:
         fit = ta.infer_angles(
@@ -57,6 +60,7 @@ def angles(
             method,
             centre,
             ordered,
+            part=part or None,
             reference=reference,
             weights=weights,
             device=device,
@@ -64,7 +68,8 @@ def angles(
             progress=progress,
         )
     free = "one rotation" if data.beam else "one rotation and one mirror"
-    _report(fit, data, output, f"Projections fix the angles only up to {free} of the object.")
+    frame = f"Projections fix the angles only up to {free} of the object."
+    _report(fit, data, output, f"In the drawing's frame: {fit.listing()}" if part else frame)
 
 
 @reads_scan
@@ -171,7 +176,8 @@ def select(
     scan: ScanPath,
     count: Annotated[int, Option(help="How many views to choose.")],
     output: Annotated[Path | None, Option("--output", "-o", help="A CSV file for the chosen views and angles.")] = None,
-    method: Annotated[str, Option(help="Whose choice is written: cnn, search or equiangular.")] = "cnn",
+    method: Annotated[str, Option(help="cnn, search or equiangular.")] = "cnn",
+    compare: Annotated[bool, Option("--compare", help="Also run the other methods, and print their errors.")] = False,
     blueprint: Annotated[bool, Option("--blueprint", help="SCAN is an image of the object.")] = False,
     angles: AngleFile = None,
     centre: Centre = None,
@@ -179,9 +185,9 @@ def select(
     weights: WeightsFile = None,
     device: Device = None,
 ) -> None:
-    """Choose the best few views of a binary object, and compare the three methods."""
+    """Choose the best few views of a binary object."""
     from ..api.selection import subject_of
-    from ..io.angle_files import write_angles
+    from ..io.angle_files import write_choice
     from ..io.scans import angle_files_beside, read_image
     from ..selection.choice import METHODS
 
@@ -200,16 +206,15 @@ def select(
             angles is not None,
             reading["beam"],
         )
-        comparison = subject.compare(count, weights, device, progress)
-    _say(notes)
-    choice = comparison.choices[method]
-    print(comparison)
+        comparison = subject.compare(count, weights, device, progress) if compare else None
+        choice = comparison.choices[method] if comparison else subject.choose(method, count, weights, device, progress)
+    _say([*notes, comparison] if comparison else notes)
     print(
         f"Views chosen by {method}: "
         + ", ".join(f"{view} ({angle:.1f}°)" for view, angle in zip(choice.indices, choice.angles, strict=True))
     )
     if output is not None:
-        write_angles(output, choice.angles, choice.indices, [f"method: {method}"])
+        write_choice(output, choice.angles, choice.indices, method, None if blueprint else len(choice.view_angles))
         print(f"Wrote {output}")
 
 

@@ -42,17 +42,31 @@ def read_angles(path: str | Path, unit: str | None = None, views: Sequence[int] 
             raise ValueError(f"It is larger than the limit of {MOST_BYTES // 2**20} MiB.")
         if path.suffix.lower() == ".npy":
             return in_degrees(np.lib.format.open_memmap(path, "r"), unit).copy()
-        text = path.read_text(encoding="utf-8-sig", errors="replace")
         by_format = "degrees" if path.suffix.lower() in (".tlt", ".rawtlt") else None
-        return _parse(text, unit, by_format, views)
+        return _parse(_table(path), unit, by_format, views)
     except (ValueError, OSError, csv.Error) as error:
         raise ValueError(f"Cannot read the angles in {path.name}: {error}") from error
 
 
-def _parse(text: str, unit: str | None, usual_unit: str | None, views: Sequence[int]) -> np.ndarray | AngleFit:
+def chosen_views(path: str | Path) -> tuple[np.ndarray, int] | None:
+    """Of a file that `read_angles` reads: if `write_choice` wrote it, the views, and of how many; 0 if of no scan."""
+    path = Path(path).expanduser()
+    if path.suffix.lower() == ".npy" or not (table := _table(path)).noted("method"):
+        return None
+    if (column := table.column("view")) is None:
+        return None
+    among = "".join(table.noted("among"))
+    return table.numbers(column)[_view_order(table)].astype(int), int(among) if among.isdecimal() else 0
+
+
+def _table(path: Path) -> Table:
+    text = path.read_text(encoding="utf-8-sig", errors="replace")
     if "\0" in text:
         raise ValueError("It is not UTF-8 text; save it as 'CSV UTF-8'.")
-    table = _as_column(parse_table(text.replace("\u2212", "-").replace("\u00a0", " "), _names_angles))
+    return _as_column(parse_table(text.replace("\u2212", "-").replace("\u00a0", " "), _names_angles))
+
+
+def _parse(table: Table, unit: str | None, usual_unit: str | None, views: Sequence[int]) -> np.ndarray | AngleFit:
     column = _angle_column(table)
     table = _without_numbered_header(table, column, views)
     angles, order = table.numbers(column), _view_order(table)
@@ -221,6 +235,11 @@ def write_fit(path: str | Path, fit: AngleFit) -> None:
         for view, (angle, spread, inlier, shift, lift) in values
     )
     write_table(path, [*axis, *verdict, *(f"note: {note}" for note in fit.notes)], (*FIT_COLUMNS, "lift_px"), rows)
+
+
+def write_choice(path: str | Path, angles: np.ndarray, views: np.ndarray, method: str, among: int | None) -> None:
+    """``among``: how many views the scan has; None for a blueprint."""
+    write_angles(path, angles, views, [f"method: {method}", *[f"among: {among}"] * bool(among)])
 
 
 def write_angles(

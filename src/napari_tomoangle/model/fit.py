@@ -37,7 +37,8 @@ class AngleDistributions:
 class AngleFit:
     """Angles inferred from projections, up to one rotation and one mirror of the whole object; or a log's, refined.
 
-    angles: ``(view,)`` degrees, finite for every view. Inferred ones lie in [0, 360), with the first inlier at 0.
+    angles: ``(view,)`` degrees, finite for every view. Inferred ones lie in [0, 360), with the first inlier at 0
+        unless they are in a drawing's frame.
     uncertainty: ``(view,)`` degrees, like a standard deviation; the benchmarks say how well it is calibrated.
     inliers: ``(view,)`` bool; False for blank, saturated or foreign views.
     centre: the detector column of the rotation axis.
@@ -80,6 +81,11 @@ class AngleFit:
     def poses(self) -> Poses:
         return Poses(self.angles, self.shifts)
 
+    def listing(self, most: int = 6) -> str:
+        """The first angles, in words."""
+        pairs = zip(self.angles[:most], self.uncertainty, strict=False)
+        return ", ".join(f"{angle:.1f}° ± {spread:.1f}°" for angle, spread in pairs) + ", …" * (len(self.angles) > most)
+
     def spread(self) -> AngleDistributions:
         """The stored distributions, or else Gaussians as wide as `uncertainty`."""
         if self.distributions is not None:
@@ -120,6 +126,7 @@ class AngleFit:
             inliers=filled(self.inliers, False),
             shifts=filled(self.shifts, 0),
             lifts=filled(self.lifts, 0),
+            distributions=self.distributions and self.distributions.of_views(filled(np.arange(len(views)), 0)),
             notes=(
                 *self.notes,
                 f"{len(angles) - len(views)} of {len(angles)} views are blank or saturated, and are left out.",

@@ -39,6 +39,14 @@ class Trouble(Enum):
         "The views' consistency and the sharpness of their image call for different angles. "
         "Keep the views in their order of acquisition, or align to a log of the angles."
     )
+    STRANGER = (
+        "The views are not plainly of this part. "
+        "Check that it is the right drawing, that it is filled, and that it is in the detector's pixels."
+    )
+    EQUIVALENT = (
+        "The part looks alike from several sides: view {view} fits at {angles}. "
+        "Unless it is symmetric, more views or less noise will tell them apart."
+    )
     WRONG_LOG = "The views contradict the log of their angles. {cause}"
     NETWORK_ASTRAY = (
         "The network alone is about {degrees:.0f}° from the angles that make the views consistent. "
@@ -67,6 +75,11 @@ class Verdict:
         if rough:
             reason += " The object is not quite rigid, or not quite on one axis, so the slice will be blurred."
         return cls(True, reason)
+
+    @classmethod
+    def of_part(cls, views: int) -> "Verdict":
+        fit = "view fits the part at this angle" if views == 1 else f"{views} views fit the part at these angles"
+        return cls(True, f"The {fit}.")
 
     @classmethod
     def against(cls, trouble: Trouble, source: float | None = None, **figures: float | str) -> "Verdict":

@@ -72,8 +72,6 @@ def _filled_lazily(projections: Any) -> Any:
 def _check_sizes(shape: tuple[int, ...], angles: np.ndarray | None) -> None:
     if angles is not None and len(angles) != shape[0]:
         raise ValueError(f"There are {len(angles)} angles for {shape[0]} views (the data's shape is {shape}).")
-    if shape[0] < 2:
-        raise ValueError(f"Too few views: the data's shape is {shape}, and a scan needs at least 2.")
     if len(shape) == 3 and shape[2] in (3, 4):
         raise ValueError(f"The data's shape {shape} is that of a colour (RGB) image; give grey values.")
     if shape[-1] < FEWEST_COLUMNS:

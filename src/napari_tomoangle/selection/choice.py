@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from ..model.circle import full_turn
+
 METHODS = ("cnn", "search", "equiangular")
 
 
@@ -19,6 +21,10 @@ class Choice:
     scores: np.ndarray = field(repr=False)
     view_angles: np.ndarray = field(repr=False)
     method: str = "cnn"
+
+    def from_view_at(self, angle: float) -> np.ndarray:
+        """The turns of the stage, in [0, 360), that give these views from one at ``angle`` in the drawing's frame."""
+        return full_turn(self.angles - angle)
 
 
 @dataclass(frozen=True, eq=False)

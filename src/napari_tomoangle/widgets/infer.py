@@ -27,7 +27,10 @@ INFERENCE = "tomoangle_inference"  # in the sorted layer's metadata: the source'
 
 @dataclass(frozen=True, eq=False)
 class Inference:
-    """``scan`` carries the fit. ``ordered`` is the same by ascending angle, without the outliers."""
+    """``scan`` carries the fit. ``ordered`` is the same by ascending angle, without the outliers.
+
+    device: the network's, if it ran. part: the drawing whose frame the angles are in.
+    """
 
     source: Snapshot
     scan: Scan
@@ -35,7 +38,8 @@ class Inference:
     truth: np.ndarray | None
     ordered: Scan
     order: np.ndarray
-    device: str
+    device: str | None
+    part: np.ndarray | None
 
 
 class InferWidget(Dock):
@@ -48,6 +52,8 @@ class InferWidget(Dock):
         self.source = controls.LayerChoice(
             viewer, controls.is_sinogram, "A sinogram (view, column) or a stack (view, row, column)"
         )
+        tip = "A drawing of the object gives absolute angles, from one view up"
+        self.part = controls.LayerChoice(viewer, controls.is_object, tip, ("unknown",), follows=False)
         methods = {"joint refinement": "joint", "network (PAE) alone": "pae"}
         self.method = controls.choice(
             "Method", methods, "Joint refinement fits all views together, and is far more accurate"
@@ -94,7 +100,7 @@ class InferWidget(Dock):
         self.distribution = Plot("angle (°)", "probability", "How probable each angle is for the clicked view", 110)
         self.density = self.distribution.line(BLUE, 2)
         self.arrange(
-            self.form(("Sinogram", self.source), self.method, self.reference),
+            self.form(("Sinogram", self.source), ("Part", self.part), self.method, self.reference),
             [self.run_button, self.align_button],
             self.runner,
             self.verdict,
@@ -122,6 +128,7 @@ class InferWidget(Dock):
     @guarded
     def run(self) -> None:
         source, options = Snapshot.of(self.source.layer), self.inputs.settings()
+        drawing = None if self.part.layer is None else Snapshot.of(self.part.layer)
         reference = self.reference.value if self.method.value == "pae" and self.reference.value >= 0 else None
         arguments = (self.method.value, self.centre.setting, controls.decided(self.ordered))
         settings = {
@@ -136,13 +143,13 @@ class InferWidget(Dock):
 
             scan = _scan_even_if_its_angles_are_broken(source, options)
             truth = source.true_angles(scan)
-            progress(Update("Loading the network", 0, {"truth": truth}))
-            fit = ta.infer_angles(scan, *arguments, progress=progress, **settings)
+            progress(Update("Starting", 0, {"truth": truth}))
+            part = None if drawing is None else drawing.image()
+            fit = ta.infer_angles(scan, *arguments, part=part, progress=progress, **settings)
             scan, order = scan.with_fit(fit).noting(*fit.notes[len(scan.history) :]), np.argsort(fit.angles)
             order = order[fit.inliers[order]]
-            return Inference(
-                source, scan, fit, truth, scan.of_views(order), order, choose_device(settings["device"]).type
-            )
+            device = None if fit.pae_angles is None else choose_device(settings["device"]).type
+            return Inference(source, scan, fit, truth, scan.of_views(order), order, device, part)
 
         self._watch()
         self.start(work, self._finished, self._preview)
@@ -192,8 +199,9 @@ class InferWidget(Dock):
         kind = f"{kind} aligned" if isinstance(self.result, Aligned) else kind
         name = f"{source.name} {kind}{'' if self.result.fit.reliable else ' (doubtful)'}"
         self._slice = SliceLayer(self.viewer, source, scan, name)
+        part = self.result.part if isinstance(self.result, Inference) else None
         self.runner.start(
-            lambda progress: Slice.of(scan, progress, trusted=True), self._show_slice, self._slice.preview
+            lambda progress: Slice.of(scan, progress, part, trusted=True), self._show_slice, self._slice.preview
         )
 
     @guarded
@@ -235,11 +243,19 @@ class InferWidget(Dock):
         names = [*(f"&lt;{step:g}°" for step in UNCERTAINTY_STEPS), "more"]
         first = key((INK, "network&nbsp;alone")) * (fit.pae_angles is not None)
         self.legend.setText(f"Uncertainty {key(*zip(UNCERTAINTY_COLOURS, names, strict=True))} &nbsp;{first}")
-        error = "" if truth is None else f"Error: {ta.angle_error(fit.angles[fit.inliers], truth[fit.inliers])}.\n"
+        error = ""
+        if truth is not None and fit.inliers.sum() > 2:  # fewer always fit by a turn and a mirror
+            error = f"Error: {ta.angle_error(fit.angles[fit.inliers], truth[fit.inliers])}.\n"
         network = f" Network: {self.weights.currentText()}, on {result.device}." * (fit.pae_angles is not None)
         free = "The rotation is" if result.scan.beam else "Rotation and mirror are"
-        self.figures.say(f"{error}Axis at column {fit.centre:.2f}.{network}\n{free} arbitrary.")
-        source = result.source
+        frame = f"{free} arbitrary." if result.part is None else f"In the drawing's frame: {fit.listing()}"
+        self.figures.say(f"{error}Axis at column {fit.centre:.2f}.{network}\n{frame}")
+        if result.scan.views > 1:
+            self._show_sorted(result)
+        self._conclude(result.source, fit)
+
+    def _show_sorted(self, result: Inference) -> None:
+        source, fit, truth = result.source, result.fit, result.truth
         metadata = tagged(result.ordered, None if truth is None else truth[result.order]) | {
             INFERENCE: (source.identity, fit)
         }
@@ -253,7 +269,6 @@ class InferWidget(Dock):
             metadata=metadata,
             **geometry,
         )
-        self._conclude(source, fit)
 
     def _aligned(self, result: Aligned) -> None:
         self.result, fit, source = result, result.fit, result.source
@@ -268,7 +283,7 @@ class InferWidget(Dock):
         self.message.say(" ".join(fit.notes))
         self.centre.show_estimate(fit.centre)
         self._update_controls()
-        if fit.reliable:
+        if fit.reliable and len(fit.angles) > 1:
             self.reconstruct()
         if self._watched is None:  # the scan went while the job ran: its layers stay, but the dock has moved on
             self._forget()
@@ -294,7 +309,7 @@ class InferWidget(Dock):
         self.fan_button.setVisible(self.result is not None and self.result.fit.verdict.source is not None)
         self.fan_button.setEnabled(idle)
         self.save_button.setEnabled(self.result is not None)
-        self.slice_button.setEnabled(idle and self.result is not None)
+        self.slice_button.setEnabled(idle and self.result is not None and self.result.scan.views > 1)
         self.slice_button.setText(
             "Reconstruct anyway" if self.result and not self.result.fit.reliable else "Reconstruct"
         )

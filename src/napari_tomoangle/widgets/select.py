@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from magicgui.widgets import CheckBox, SpinBox
+from magicgui.widgets import CheckBox, FloatSpinBox, SpinBox
 from napari.components import ViewerModel
 from qtpy.QtWidgets import QLabel
 
@@ -47,6 +47,12 @@ class SelectWidget(Dock):
             text="it is an image of the object", tooltip="Tick for a blueprint or a mask; leave for a sinogram"
         )
         self.count = SpinBox(label="Views", min=2, max=30, value=6, tooltip="How many views to choose")
+        self.lying = FloatSpinBox(
+            label="Part lies at (°)",
+            max=360,
+            step=0.1,
+            tooltip="A first view's angle, from Infer angles with this Part; the chosen angles become turns from there",
+        )
         tip = "The CNN needs no reconstruction; the search tries views out, and does best"
         self.method = controls.choice("Method", {name: method for method, name in NAMES.items()}, tip)
         self.centre, self.weights, self.device = (
@@ -67,7 +73,7 @@ class SelectWidget(Dock):
             "Wrong pixels per object pixel, against the blueprint or the thresholded full scan; lower is better"
         )
         self.arrange(
-            self.form(("Layer", self.source), self.blueprint, self.count, self.method),
+            self.form(("Layer", self.source), self.blueprint, self.count, self.method, self.lying),
             self.run_button,
             self.runner,
             self.plot,
@@ -82,7 +88,10 @@ class SelectWidget(Dock):
         self.runner.busy_changed.connect(self.run_button.setDisabled)
         self.source.currentIndexChanged.connect(self._guess_kind)
         self.source.currentIndexChanged.connect(self._offer_saving)
+        self.blueprint.changed.connect(self._show_plan)
+        self.lying.changed.connect(self._show_plan)
         self._guess_kind()
+        self._show_plan()
 
     @guarded
     def run(self) -> None:
@@ -112,24 +121,29 @@ class SelectWidget(Dock):
 
     @guarded
     def save(self) -> None:
-        from ..io.angle_files import write_angles
+        from ..io.angle_files import write_choice
         from ..io.scans import inputs_of
 
         result = self.result
         if result is not None and (path := controls.save_as(self, f"{result.source.name}_chosen.csv")):
-            choice = result.choice
-            write_angles(
-                check_table_output(check_output(path, *inputs_of(result.source.path))),
-                choice.angles,
-                choice.indices,
-                [f"method: {choice.method}"],
-            )
+            choice, path = result.choice, check_table_output(check_output(path, *inputs_of(result.source.path)))
+            among = None if result.blueprint else result.scan.views
+            write_choice(path, self._plan(result), choice.indices, choice.method, among)
 
     def open_files(self, paths: list[Path]) -> None:
         if self.blueprint.value:
             self.open_images(paths)
         else:
             super().open_files(paths)
+
+    def _plan(self, result: Selection) -> np.ndarray:
+        return result.choice.from_view_at(self.lying.value) if result.blueprint else result.choice.angles
+
+    def _show_plan(self) -> None:
+        self.show_row(self.lying, self.blueprint.value)
+        if self.result is not None:
+            title = "Turn the stage by" if self.result.blueprint and self.lying.value else "Chosen"
+            self.listing.say(f"{title}: " + ", ".join(f"{angle:.4g}°" for angle in self._plan(self.result)))
 
     def _offer_saving(self) -> None:
         layer, result = self.source.layer, self.result
@@ -157,7 +171,7 @@ class SelectWidget(Dock):
         self.table.setText(
             f'<table cellspacing="0" cellpadding="3" width="100%">{"".join(f"<tr>{row}</tr>" for row in cells)}</table>'
         )
-        self.listing.say("Chosen: " + ", ".join(f"{angle:.4g}°" for angle in choice.angles))
+        self._show_plan()
         self.message.say(" ".join(result.scan.notes))
         self._offer_saving()
 

@@ -9,26 +9,36 @@ from napari.components import ViewerModel
 from ..model.scan import Scan
 from ..runtime.progress import Progress
 from .layers import Snapshot, add_result, present
+from .plots import BLUE, ORANGE
 
 if TYPE_CHECKING:
     from ..reconstruction.volume import Reconstruction
 
+DEVIATIONS = {"name": "missing, excess", "colors": [ORANGE, "black", BLUE]}
+
 
 @dataclass(frozen=True, eq=False)
 class Slice:
-    """limits: for display. They are found in the worker, so that napari need not compute a lazy volume for them."""
+    """limits: for display. They are found in the worker, so that napari need not compute a lazy volume for them.
+
+    deviations: of a single slice from the drawing of its part.
+    """
 
     found: "Reconstruction"
     limits: tuple[float, float]
+    deviations: np.ndarray | None = None
 
     @classmethod
-    def of(cls, scan: Scan, progress: Progress, **settings: Any) -> "Slice":
+    def of(cls, scan: Scan, progress: Progress, part: np.ndarray | None = None, **settings: Any) -> "Slice":
+        """A ``part`` that is drawn in two values is taken to be of one material."""
+        from ..api.parts import deviations
         from ..api.reconstruction import reconstruct_in_detail
 
+        if part is not None:
+            settings["binary"] = len(np.unique(part)) == 2
         found = reconstruct_in_detail(scan, progress=progress, **settings)
-        return cls(
-            found, _limits(np.asarray(found.image if found.image.ndim == 2 else found.image[len(found.image) // 2]))
-        )
+        limits = _limits(np.asarray(found.image if found.image.ndim == 2 else found.image[len(found.image) // 2]))
+        return cls(found, limits, None if part is None or found.image.ndim > 2 else deviations(found.result(), part))
 
 
 def _limits(image: np.ndarray) -> tuple[float, float]:
@@ -62,6 +72,10 @@ class SliceLayer:
             self._put(found.image, "image", result.limits)
         else:
             self._put((found.image > threshold * found.level).astype(np.uint8), "labels")
+        if result.deviations is not None:
+            name, role = f"{self._name} less the drawing", ("deviations", self._role[1])
+            shading = {"colormap": DEVIATIONS, "contrast_limits": (-1, 1)}
+            add_result(self._viewer, result.deviations, "image", role, name=name, **self._geometry, **shading)
 
     def drop_preview(self) -> None:
         if self.shown is None and present(self._viewer, self.layer):

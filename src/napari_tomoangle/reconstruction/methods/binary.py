@@ -16,7 +16,8 @@ from .method import Method
 COARSE_SIZE = 96
 SWEEPS = 300
 TRIAL_SWEEPS = 100
-SMOOTHING = 0.03
+SMOOTHING, PER_NOISE = 0.03, 0.5
+NOISE_FITTED = 0.06  # of the noise's power, which a higher level leaves room to fit
 PUSH = 0.05
 
 
@@ -49,7 +50,7 @@ class BinarySart(Method):
         geometry, operator, sweeps = self.geometry, self.projector, self.sweeps or SWEEPS
         relaxation = min(1.0, 4 / geometry.views)
         strength = relaxation * geometry.views / geometry.size
-        smoothing = strength * (SMOOTHING + signal.noise / self.level / math.sqrt(geometry.views))
+        smoothing = strength * (SMOOTHING + PER_NOISE * signal.noise / self.level / math.sqrt(geometry.views))
         steps = momentum_sweeps(operator, sinograms / self.level, sweeps, relaxation, smoothing, upper=1)
         for sweep, images in enumerate(steps):
             done = sweep / sweeps
@@ -72,7 +73,8 @@ def fitted_level(geometry: Geometry, sinogram: np.ndarray, signal: Signal, guess
         images = trial(sinogram / levels[:, None, None], scaled, report)
         soft, hard = (trial.projector(values) * levels[:, None, None] for values in (images, images > 0.5))
         # Too low a level cannot hold the views; too high a one leaves grey that the push then spoils.
-        best = (np.square(soft - sinogram) + 0.005 * np.square(hard - sinogram)).sum((1, 2)).argmin()
+        misfits = (np.square(soft - sinogram) + 0.005 * np.square(hard - sinogram)).mean((1, 2))
+        best = np.argmax(misfits <= misfits.min() + NOISE_FITTED * (signal.noise * shrink**1.5) ** 2)
         level = float(levels[best])
     refinement = float((hard[best] * sinogram).sum() / max(np.square(hard[best]).sum(), 1e-30))
     return level * refinement if abs(refinement - 1) < 0.02 else level

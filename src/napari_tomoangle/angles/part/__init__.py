@@ -1,0 +1,1 @@
+"""Absolute angles of a part whose drawing is known."""
