@@ -50,11 +50,10 @@ def part_method(sinogram: np.ndarray, family: Family, centre: float | None, prog
     else:
         verdict = Verdict.of_part(int(inliers.sum()))
     inliers |= not verdict.reliable
-    notes = [f"{np.sum(~inliers)} of {len(sinogram)} views are not of this part, and are left out."] * (
-        not inliers.all()
-    )
+    strays = np.count_nonzero(~inliers)
+    notes = (f"{strays} of {len(sinogram)} views are not of this part, and are left out.",) if strays else ()
     axis, shifts = _axis_and_shifts(profiles, angles, inliers, width, centre)
-    fit = AngleFit(angles, uncertainty, inliers, axis, shifts, verdict, tuple(notes), equally_likely(offsets))
+    fit = AngleFit(angles, uncertainty, inliers, axis, shifts, verdict, notes, equally_likely(offsets))
     return fit.among(usable, np.zeros(len(sinogram)))
 
 
