@@ -68,7 +68,7 @@ def _aligned(scan: Scan, centre: float | None, needed: bool, progress: Progress)
         return found, fit
     # Drift can hide a fan's sense of turning or feign the other, and aligning takes up much of a wrong one.
     other = located(replace(scan, angles=-found.geometry.angles, fit=None), centre)
-    rival = _fit(scan, other := replace(other, reversed=not found.reversed), centre, True, progress)
+    rival = _fit(scan, other := replace(other, reversed=not found.reversed), centre, True, progress, False)
     own, its = (located(scan.with_fit(one), None).misfit for one in (fit, cast(AngleFit, rival)))
     return (other, rival) if its < own * (1 / CLEARLY_BETTER if found.reversed else CLEARLY_BETTER) else (found, fit)
 
@@ -80,7 +80,10 @@ def _as_logged(scan: Scan, centre: float | None, progress: Progress) -> Located:
     return located(scan, centre, portion(progress, 0, 0), either_sense=True)
 
 
-def _fit(scan: Scan, found: Located, centre: float | None, needed: bool, progress: Progress) -> AngleFit | None:
+def _fit(
+    scan: Scan, found: Located, centre: float | None, needed: bool, progress: Progress, searching: bool = True
+) -> AngleFit | None:
+    """``searching``: angles are inferred from nothing, if the log explains little."""
     from ..alignment.screening import looks_steady
 
     usable, geometry = found.usable, found.geometry
@@ -102,7 +105,8 @@ def _fit(scan: Scan, found: Located, centre: float | None, needed: bool, progres
         projections = projections if len(usable) == scan.views else projections[usable]
         alignment = Alignment.of(projections, centre, scan.beam, log)
         steady = None if alignment.turn else geometry.centre
-        fit = from_log(alignment, log, steady, partial(_from_nothing, projections, scan.beam), progress, needed)
+        infer = partial(_from_nothing, projections, scan.beam) if searching else lambda _: None
+        fit = from_log(alignment, log, steady, infer, progress, needed)
     fit = fit and replace(fit, beam=scan.beam, notes=(REVERSED,) * found.reversed + fit.notes)
     return fit and fit.among(usable, geometry.angles)
 
