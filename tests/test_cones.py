@@ -191,3 +191,12 @@ def test_impossible_geometry(fan):
             job(fan, beam=near)
     with pytest.raises(ValueError, match="only parallel"):
         ta.infer_angles(fan, "pae", beam=FAN)
+
+
+def test_noise_leaves_no_stripes_from_slice_to_slice():
+    rod = [(1.0, np.zeros(3), np.diag([1 / 14, 1 / 14, 1 / 500]))]
+    angles, source = np.arange(60) * 6.0, 80
+    views = solids.views_of(rod, angles, (40, 40), source=source, cone=True)
+    views += np.random.default_rng(0).normal(0, 0.05 * views.max(), views.shape)
+    volume = ta.reconstruct(views, angles, centre=19.5, beam=ta.ConeBeam.in_pixels(source), align=False)
+    assert np.diff(volume[4:-4, 14:26, 14:26], axis=0).std() < 0.008

@@ -22,6 +22,22 @@ class TotalVariation:
         thread_map(lambda job: job[0].step(images[job[1]], weight), zip(self.duals, self.parts, strict=True))
 
 
+class AlongTheAxis:
+    """The same from slice to slice. A cone's rays cross slices, and hardly see those that alternate."""
+
+    def __init__(self, images: Any) -> None:
+        self.dual = images[1:] * 0
+
+    def smooth(self, images: Any, weight: float) -> None:
+        trial = images * (0.25 / float(weight))
+        trial[:-1] += 0.25 * self.dual
+        trial[1:] -= 0.25 * self.dual
+        self.dual = (self.dual + trial[1:] - trial[:-1]).clip(-1, 1)
+        change = float(weight) * self.dual
+        images[:-1] += change
+        images[1:] -= change
+
+
 class _Dual:
     """The proximal step of isotropic total variation on ``(..., row, column)`` images.
 

@@ -11,7 +11,7 @@ from ...projectors import projector
 from ...projectors.protocol import Projector
 from ...runtime.progress import Progress, Update
 from ..signal import Signal
-from ..total_variation import TotalVariation
+from ..total_variation import AlongTheAxis, TotalVariation
 from .method import Method
 
 UPDATES_PER_COLUMN = (0, 0.3, 0.8, 0.9), (12, 57, 57, 8)  # by noise over rms; the last is a row of nothing but noise
@@ -36,7 +36,9 @@ class Sart(Method):
         weights = np.minimum(pool.mass / pool.usual_mass, 1)
         data = operator.put(pool.means(sinograms))
         images = operator.put(np.zeros(geometry.volume_shape(sinograms.shape), np.float32))
-        variation, smoothing = TotalVariation(images), signal.smoothing(geometry)
+        variations: list[TotalVariation | AlongTheAxis] = [TotalVariation(images)]
+        variations += [AlongTheAxis(images)] if geometry.cone else []
+        smoothing = signal.smoothing(geometry)
         order = np.tile(operator.scattered_order, self.sweeps or default_sweeps(geometry, signal))
         # Like a running mean's, the step shrinks once the updates carry more noise than news.
         patience = 0.1 * geometry.size * signal.rms / (signal.noise + 1e-3 * signal.rms)
@@ -48,7 +50,8 @@ class Sart(Method):
             views = order[done : done + chunk]
             relaxation = (1 + extra * max(0, 1 - done / (8 * geometry.size))) / (1 + done / patience)
             operator.correct(images, data, views, relaxation * weights[views], signal.lower)
-            variation.smooth(images, smoothing * relaxation * len(views))
+            for variation in variations:
+                variation.smooth(images, smoothing * relaxation * len(views) / len(variations))
             show = done // chunk % 8 == 3
             progress(Update("SART", done / len(order), operator.fetch(images[0] * 1) if show else None))
         return operator.fetch(images.clip(signal.lower, None))
