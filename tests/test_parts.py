@@ -128,9 +128,11 @@ def test_bad_input(settings, cause):
         ta.infer_angles(ta.project(DRAWING, [40]), **settings)
 
 
-def test_one_view_makes_no_slice():
+def test_one_view_makes_no_slice_and_trains_nothing(tmp_path):
     with pytest.raises(ValueError, match="Too few views"):
         ta.reconstruct(ta.project(DRAWING, [40]), [40])
+    with pytest.raises(ValueError, match="Too few views"):
+        ta.finetune([ta.prepare_scan(ta.project(DRAWING, [40]), [40])], tmp_path / "tuned.safetensors", steps=1)
 
 
 def test_the_chain_from_a_plan_to_a_hole():

@@ -69,6 +69,8 @@ def located(scan: Scan, centre: float | None, progress: Progress = silent, eithe
 
     either_sense: reverse a fan's angles if that explains the views clearly better.
     """
+    if scan.views < 2:
+        raise ValueError(f"Too few views: the data's shape is {scan.projections.shape}, and a scan needs at least 2.")
     if (fit := scan.fit) is not None and (fit.tilt or fit.lifts.any()):
         if scan.projections.ndim == 2:
             raise ValueError(

@@ -84,8 +84,6 @@ def with_angles(
     progress: Progress = silent,
 ) -> Scan:
     """The scan with its own angles, or else inferred ones. Unless ``trusted``, a bad verdict is an error."""
-    if scan.views < 2:
-        raise ValueError(f"Too few views: the data's shape is {scan.projections.shape}, and a slice needs at least 2.")
     if scan.angles is None:
         fit = infer_angles(scan, centre=centre, device=device, seed=seed, progress=progress)
         scan = scan.with_fit(fit).noting(*fit.notes[len(scan.history) :], f"The angles were inferred. {fit.verdict}")
