@@ -6,13 +6,11 @@ import numpy as np
 
 import napari_tomoangle as ta
 from napari_tomoangle.angles import inference, judging, signs
-from napari_tomoangle.angles.conditioning import condition
 from napari_tomoangle.angles.imaging import match_to_image
-from napari_tomoangle.angles.inference import fit_jointly
 from napari_tomoangle.api.reconstruction import reconstruct_in_detail
+from napari_tomoangle.io.checkpoints import shipped_weights
 from napari_tomoangle.measures.errors import iou, psnr
 from napari_tomoangle.model.circle import frame_change, in_frame_of
-from napari_tomoangle.runtime.progress import silent
 from napari_tomoangle.simulation import add_noise, blob, field, noise_level
 from napari_tomoangle.simulation.oracle import oracle_angles
 
@@ -233,7 +231,7 @@ def faults_and_verdict():
 
 def _with_and_without(number, count, snr):
     _, angles, views, _ = noisy_scan(number, snr, count)
-    fits = ta.infer_angles(views, centre=63.5, ordered=False), fit_jointly(condition(views), 63.5, False, [], 0, silent)
+    fits = (ta.infer_angles(views, centre=63.5, ordered=False, weights=one) for one in (shipped_weights("pae"), None))
     return [ta.angle_error(fit.angles, angles).std for fit in fits]
 
 

@@ -1,21 +1,16 @@
 """The pair network under the paper's protocol, and what each of its parts adds."""
 
 import tempfile
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 import napari_tomoangle as ta
-from napari_tomoangle.api.reconstruction import reconstruct_in_detail
 from napari_tomoangle.io.checkpoints import shipped_weights
-from napari_tomoangle.measures.errors import iou, psnr
 from napari_tomoangle.model.circle import wrapped
-from napari_tomoangle.model.fit import AngleDistributions
 from napari_tomoangle.simulation import add_noise, blob, field
 
-from .angles import SNRS, in_true_frame, noisy_scan
-from .cases import bent
+from .angles import SNRS
 from .common import generator, in_processes, slashes, table
 
 HEADER = ["At 5 / 10 / 20 / 30 dB", "Error std (°)", "Median error (°)"]
@@ -70,49 +65,4 @@ def mpm_against_none():
     return table(
         [*HEADER, "Training"],
         [[*row(name, errors), f"{seconds:.0f} s"] for name, (errors, seconds) in zip(plans, results, strict=True)],
-    )
-
-
-def _family(number):
-    rng = generator(8, number)
-    prototype = field(rng)
-    members = [bent(prototype, rng) for _ in range(110)]
-    with tempfile.TemporaryDirectory() as folder:
-        result = ta.finetune(members[:10], Path(folder, "tuned.safetensors"))
-        return pair_errors(members[10:], None), pair_errors(members[10:], result.path), result.seconds
-
-
-def finetuning():
-    before, after, seconds = (
-        np.median(values, 0) for values in zip(*in_processes(_family, [(number,) for number in range(5)]), strict=True)
-    )
-    return table(
-        HEADER,
-        [
-            ["The paper, end to end", *PAPER],
-            row("Shipped weights", before),
-            row(f"Fine-tuned for {seconds:.0f} s on one core", after),
-        ],
-    )
-
-
-def _pipeline(number):
-    image, angles, views, _ = noisy_scan(4 * (number // 2) + 2 + number % 2, 10)  # over a half turn
-    fit = in_true_frame(ta.infer_angles(views, "pae", centre=63.5), angles)
-    likeliest = replace(fit, distributions=AngleDistributions(np.zeros((1000, 1)), np.ones((1000, 1))))
-    found = [
-        reconstruct_in_detail(ta.prepare_scan(views, chosen), "inr", True, trusted=True) for chosen in (fit, likeliest)
-    ]
-    return [
-        (psnr(one.image, image), iou(one.result(), image > 0.5), ta.angle_error(fit.angles, angles).median)
-        for one in found
-    ]
-
-
-def papers_pipeline():
-    scores = np.mean(in_processes(_pipeline, [(number,) for number in range(6)]), 0)
-    names = ("Probability-weighted slices", "The most likely angle alone")
-    return table(
-        ["INR from", "PSNR (dB)", "IoU", "Median angle error (°)"],
-        [[name, *line] for name, line in zip(names, scores, strict=True)],
     )

@@ -11,16 +11,21 @@ import numpy as np
 from scipy.stats import ttest_rel
 
 import napari_tomoangle as ta
+from napari_tomoangle.api.selection import subject_of
 from napari_tomoangle.measures.errors import rme
 from napari_tomoangle.projectors import projector
 from napari_tomoangle.reconstruction.methods.plain_sart import plain_sart
+from napari_tomoangle.runtime.progress import silent
 from napari_tomoangle.selection.search import Trial, forward_selection
+from napari_tomoangle.selection.subject import default_error
+from napari_tomoangle.simulation import add_noise, perforated
 from napari_tomoangle.simulation.icons import icons, render_icon
+from napari_tomoangle.simulation.shapes import porous
 from napari_tomoangle.training.labels import GEOMETRY
 
 from .common import generator, in_processes, scans_folder, slashes, table
 
-COUNTS = (4, 6, 8)
+COUNTS, MORE_COUNTS = (4, 6, 8), (4, 6, 8, 10, 12, 16, 20)
 NAMES = ("Equiangular", "Labels (forward selection)", "CNN + K-means", "Search")
 PAPER = ("0.491 / 0.387 / 0.313", "0.382 / 0.320 / 0.275", "0.402 / 0.343 / 0.294", "")
 PAPER_STD = ("0.290 / 0.234 / 0.231", "0.208 / 0.172 / 0.184", "0.219 / 0.172 / 0.217", "")
@@ -131,22 +136,59 @@ def icons_unseen():
     )
 
 
+def _against_even_steps(subject, counts):
+    """``(count, 2)`` the default reconstruction's RME from the CNN's views, and from even steps."""
+    trial, errors = subject.trial(silent), []
+    for count in counts:
+        choices = (subject.choose(method, count, None, "cpu", silent) for method in ("cnn", "equiangular"))
+        views = [tuple(np.searchsorted(subject.usable, choice.indices)) for choice in choices]
+        found = {one: default_error(trial, np.array(one), silent) for one in set(views)}
+        errors.append([found[one] for one in views])
+    return np.array(errors)
+
+
+def _simulated_against_even_steps(kind, number, snr):
+    rng, angles = generator(75, number), np.arange(180.0)
+    shapes = {"Round rods": perforated, "Porous parts": porous}
+    image = shapes[kind](rng, 96) if kind in shapes else render_icon(icons(kind)[rng.integers(len(icons(kind)))], rng)
+    if snr is None:
+        return _against_even_steps(subject_of(image, 4, blueprint=True)[0], MORE_COUNTS)
+    return _against_even_steps(subject_of(add_noise(ta.project(image, angles), snr, rng), 4, angles)[0], MORE_COUNTS)
+
+
+def even_steps():
+    cases = [("test", None, 60), ("unseen font", None, 60), ("test", 30, 30), ("unseen font", 30, 30)]
+    rows = []
+    for kind, snr, count in [*cases, ("Round rods", 30, 24), ("Porous parts", 30, 24)]:
+        jobs = [(kind, number, snr) for number in range(count)]
+        ours, even = np.mean(in_processes(_simulated_against_even_steps, jobs), 0).T
+        name = {"test": "Unseen icons", "unseen font": "An unseen font"}.get(kind, kind)
+        ratios = (
+            f"{one / other:.2f}" if other else "both 0" if not one else "∞"
+            for one, other in zip(ours, even, strict=True)
+        )
+        rows.append([f"{name}, {count}" + (f" at {snr} dB" if snr else ""), *ratios])
+    return table(["RME ÷ that of even steps, by views", *MORE_COUNTS], rows)
+
+
 def discs():
     if (folder := scans_folder()) is None:
         return None
-    rows = []
+    rows, counts = [], np.arange(4, 21)
     for name in ("disc_ta.npz", "disc_tb.npz"):
-        for count in (8, 12, 16, 20):
-            comparison = ta.compare_selections(ta.read_scan(folder / name), count)
-            rows.append(
-                [
-                    f"`{name}`",
-                    count,
-                    slashes(comparison.errors.values(), 4),
-                    slashes(comparison.plain_errors.values(), 4),
-                ]
-            )
-    return table(["Scan", "Views", "RME: CNN / search / equiangular", "The same by the yardstick"], rows)
+        ours, even = _against_even_steps(subject_of(ta.read_scan(folder / name), 4)[0], counts).T
+        own = [
+            f"{one / other:.2f} at {count}"
+            for count, one, other in zip(counts, ours, even, strict=True)
+            if one != other
+        ]
+        rows.append([f"`{name}`", slashes(even[::4], 3), len(counts) - len(own), ", ".join(own)])
+    header = [
+        "RME of even steps, 4 / 8 / 12 / 16 / 20 views",
+        "Counts from 4 to 20 that keep to them",
+        "Ratio at the others",
+    ]
+    return table(["Scan", *header], rows)
 
 
 def cross_validated(folds):

@@ -66,7 +66,7 @@ def test_conventions(shuffled, shuffled_fit):
     assert fit.inliers.all()
     assert not fit.shifts.any()
     assert fit.centre == pytest.approx(31.5, abs=0.1)
-    assert 100 < np.isfinite(fit.pae_angles).sum() <= 150
+    assert fit.pae_angles is None
 
 
 def test_the_same_seed_gives_the_same_fit(shuffled, shuffled_fit):

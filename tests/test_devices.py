@@ -12,6 +12,7 @@ from pretend_gpu import PretendGpu
 import napari_tomoangle as ta
 from napari_tomoangle import networks
 from napari_tomoangle.api.reconstruction import reconstruct_in_detail
+from napari_tomoangle.io.checkpoints import shipped_weights
 from napari_tomoangle.measures.errors import psnr
 from napari_tomoangle.runtime.devices import available_devices, mixed_precision
 
@@ -115,7 +116,7 @@ def test_networks_take_the_gpu(pretend, shape, even):
 
 def test_inference_shows_the_network_every_view(pretend, shuffled):
     with pretend:
-        fit = ta.infer_angles(shuffled)
+        fit = ta.infer_angles(shuffled, weights=shipped_weights("pae"))
     assert np.isfinite(fit.pae_angles).all()
     assert ta.angle_error(fit.angles, shuffled.angles).percentile_90 < 2
 

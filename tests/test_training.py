@@ -34,7 +34,7 @@ def test_a_cancelled_run_resumes_to_the_same_weights(tmp_path):
     with pytest.raises(ta.Cancelled):
         ta.train("mpm", broken, progress=stop_at(3), **SHORT)
     assert broken.read_bytes() == b"earlier weights"
-    with pytest.raises(ValueError, match=r"unfinished run with other settings \(seed\)"):
+    with pytest.raises(ValueError, match=r"unfinished run with other settings \(seed 0\)"):
         ta.train("mpm", broken, seed=1, **SHORT)
     updates = []
     ta.train("mpm", broken, progress=updates.append, **SHORT)
@@ -107,7 +107,7 @@ def header(**changes):
         (lambda path: path.write_bytes(shipped_weights("pae").read_bytes()[:50_000]), "damaged"),
         (lambda path: path.write_bytes(pickle.dumps({"weights": 1})), "never loaded"),
         (lambda path: save_file({"a": np.ones(2)}, path), "not a napari-tomoangle checkpoint"),
-        (lambda path: save_file({"a": np.ones(2)}, path, header(format_version=2)), "upgrade"),
+        (lambda path: save_file({"a": np.ones(2)}, path, header(format_version=3)), "upgrade"),
         (lambda path: save_file({"a": np.ones(2)}, path, header()), "do not fit"),
         (lambda path: path.write_bytes(shipped_weights("selector").read_bytes()), "holds selector weights"),
     ],

@@ -1,6 +1,7 @@
 """Probabilities over angle bins, boiled down to a few samples per view."""
 
 import numpy as np
+from scipy import ndimage
 
 from ..model.circle import HALF_TURN, full_turn, wrapped
 from ..model.fit import AngleDistributions
@@ -8,6 +9,15 @@ from ..runtime.compiling import kernel
 
 SAMPLES = 40
 TWO_SIGMA = 0.95
+NEAR = 10  # degrees that belong to one peak
+
+
+def peaks(probabilities: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Of ``(view, degree)``: the mean within the heaviest peak, and which degrees that covers."""
+    best = ndimage.gaussian_filter1d(probabilities, NEAR / 3, mode="wrap").argmax(1)
+    offsets = wrapped(np.arange(probabilities.shape[1]) - best[:, None])
+    near = probabilities * (within := np.abs(offsets) <= NEAR)
+    return full_turn(best + (near * offsets).sum(1) / near.sum(1)), within
 
 
 def sampled_offsets(probabilities: np.ndarray, angles: np.ndarray) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -12,16 +13,19 @@ from ..measures.support import reach
 from ..model.circle import frame_change, full_turn
 from ..model.fit import UNKNOWN, AngleFit
 from ..model.verdict import Trouble, Verdict
+from ..runtime.devices import named_gpu
 from ..runtime.progress import Progress, Update, portion
 from .conditioning import Conditioned
-from .distributions import equally_likely, uncertainties
+from .distributions import equally_likely, peaks, sampled_offsets, uncertainties
 from .estimate import FIT_VIEWS, Estimate, Problem
 from .joint.moments import around_centroids
 from .joint.order import plainly_in_order
 from .judging import judge
-from .pair import pae
 from .stages import STAGES
 from .starts.candidates import disagreement
+
+if TYPE_CHECKING:
+    from .pair.transformer import AngleEstimator
 
 CPU_PAIRS = 1000  # what the default method spends on the network where there is no GPU
 STARTING_REFERENCES, REFERENCES = 8, 16  # for a start of the joint fit, and for the network alone
@@ -62,20 +66,27 @@ def joint_method(
     seed: int,
     progress: Progress,
 ) -> AngleFit:
-    """The network's estimate of as many views as its budget allows starts the joint fit, among other starts."""
-    if views.alignment.fan:  # it knows only parallel beams
+    """A network of the user's own starts the joint fit, among other starts. The shipped one would add nothing."""
+    if weights is None or views.alignment.fan:  # it knows only parallel beams
+        named_gpu(device)  # one that is missing is an error, needed or not
         return fit_jointly(views, centre, ordered, [], seed, progress)
+    from .guided import guided
+    from .pair import pae
+
     network, rng = pae.load_estimator(weights, device), np.random.default_rng(seed)
-    seen = np.flatnonzero(views.usable)
-    if network.device.type == "cpu":
-        seen = np.sort(rng.permutation(seen)[: CPU_PAIRS // STARTING_REFERENCES])
-    first = np.full(len(views.usable), np.nan)
-    framed = _framed(views, seen, centre)
-    first[seen] = pae.from_many_references(
-        network, framed, STARTING_REFERENCES, rng, portion(progress, 0, NETWORK_SHARE)
-    ).angles
+    seen, first, bearings = np.flatnonzero(views.usable), np.full(len(views.usable), np.nan), None
+    if network.compass is not None:
+        bearings = _bearings(network, views, seen, centre)
+        first[seen] = peaks(bearings)[0]
+    else:
+        if network.device.type == "cpu":
+            seen = np.sort(rng.permutation(seen)[: CPU_PAIRS // STARTING_REFERENCES])
+        first[seen] = pae.from_many_references(
+            network, _framed(views, seen, centre), STARTING_REFERENCES, rng, portion(progress, 0, NETWORK_SHARE)
+        ).angles
     progress(Update("The network's first estimate", NETWORK_SHARE, first.copy()))
     fit = fit_jointly(views, centre, ordered, [first], seed, portion(progress, NETWORK_SHARE, 1))
+    fit = fit if bearings is None else guided(fit, views, bearings, centre)
     sign, offset = frame_change(first[seen], fit.angles[seen])
     return replace(fit, pae_angles=full_turn(sign * first + offset))
 
@@ -91,15 +102,22 @@ def pae_method(
     progress: Progress,
 ) -> AngleFit:
     """The angles are the network's alone. It cannot find the axis or judge itself, so a joint fit does both."""
-    network = pae.load_estimator(weights, device)
-    check = fit_jointly(views, centre, ordered, [], seed, portion(progress, 0, CHECK_SHARE, previews=False))
+    from .pair import pae
+
+    network, checking = pae.load_estimator(weights, device), portion(progress, 0, CHECK_SHARE, previews=False)
+    check = joint_method(views, centre, ordered, weights if network.compass else None, device, seed, checking)
     inliers, progress = check.inliers, portion(progress, CHECK_SHARE, 1)
     if reference is not None and not inliers[reference]:
         raise ValueError(f"reference={reference} is a blank, saturated or foreign view; choose another.")
     framed = _framed(
         views, np.arange(len(inliers)), check.centre if check.reliable else centre, check.shifts * check.reliable
     )
-    if reference is None:
+    if reference is None and network.compass is not None:
+        bearings = np.full((len(inliers), pae.TURN), 1 / pae.TURN, np.float32)
+        bearings[inliers] = _bearings(network, views, np.flatnonzero(inliers), centre)
+        angles = peaks(bearings)[0]
+        estimate = pae.Beliefs(angles, sampled_offsets(bearings, angles))
+    elif reference is None:
         estimate = pae.from_many_references(
             network, framed, REFERENCES, np.random.default_rng(seed), progress, np.flatnonzero(inliers)
         )
@@ -118,10 +136,20 @@ def pae_method(
     )
 
 
+def _bearings(network: "AngleEstimator", views: Conditioned, chosen: np.ndarray, centre: float | None) -> np.ndarray:
+    from .pair import pae
+
+    centroids, axis = views.centroids[chosen], views.middle if centre is None else views.from_detector(centre)
+    framed = pae.framed(views.sinograms[0, chosen], centroids, views.radius)
+    return pae.bearings(network, framed, (centroids - axis) / (pae.FRAME * views.radius))
+
+
 def _framed(
     views: Conditioned, chosen: np.ndarray, centre: float | None, shifts: np.ndarray | float = 0.0
 ) -> np.ndarray:
     """Views for the network: about the axis, or about their centroids if the axis seems far from the object."""
+    from .pair import pae
+
     sinogram = views.sinograms[0]
     axis = views.middle if centre is None else views.from_detector(centre)
     radius = reach(sinogram[some_views(np.flatnonzero(views.usable))], axis, views.noise[0])

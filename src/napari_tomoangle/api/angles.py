@@ -40,7 +40,8 @@ def infer_angles(
         frame of the first image, and one view is enough.
     beam: for rays from a point; by default a `Scan`'s own, or else parallel.
     reference: for "pae", the one view that all others are compared with, and that gets the angle 0.
-    weights: a PAE checkpoint in place of the shipped one. device: where it runs; by default a GPU, if there is one.
+    weights: a PAE checkpoint: for "pae" in place of the shipped one; for "joint" as evidence beside the views' own.
+    device: where the network runs; by default a GPU, if there is one.
     seed: of the search. progress: see `Update`.
     """
     from ..angles.conditioning import FEWEST_VIEWS, condition

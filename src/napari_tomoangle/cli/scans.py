@@ -208,7 +208,7 @@ def select(
         )
         comparison = subject.compare(count, weights, device, progress) if compare else None
         choice = comparison.choices[method] if comparison else subject.choose(method, count, weights, device, progress)
-    _say([*notes, comparison] if comparison else notes)
+    _say([*notes, *choice.notes, *([comparison] if comparison else [])])
     print(
         f"Views chosen by {method}: "
         + ", ".join(f"{view} ({angle:.1f}°)" for view, angle in zip(choice.indices, choice.angles, strict=True))

@@ -15,7 +15,7 @@ from safetensors.numpy import save
 
 from .atomic import replacing
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 SUFFIX = ".safetensors"
 RESUME_SUFFIX = ".resume.safetensors"
 _KEY = "napari-tomoangle"

@@ -8,15 +8,15 @@ import numpy as np
 from .geometry import Geometry
 
 
-def resample(views: np.ndarray, width: int, centre: float | np.ndarray, span: float) -> np.ndarray:
-    """The ``span`` columns around ``centre`` (one, or one per view) of ``(view, column)``, as ``width`` columns.
+def resample(views: np.ndarray, width: int, centre: float | np.ndarray, span: float | np.ndarray) -> np.ndarray:
+    """The ``span`` columns around ``centre`` (each one, or one per view) of ``(view, column)``, as ``width`` columns.
 
     Each new column is the mean over its extent, or over one old column if that is more, which makes
     enlarging a linear interpolation. Beyond the detector lies zero.
     """
     old = views.shape[-1]
-    pitch = span / width
-    extent = max(pitch, 1.0)
+    pitch = np.reshape(span, (-1, 1)) / width
+    extent = np.maximum(pitch, 1.0)
     middles = np.reshape(centre, (-1, 1)) + 0.5 + (np.arange(width) - (width - 1) / 2) * pitch
     running = np.zeros((len(views), old + 1))
     np.cumsum(views, axis=-1, dtype=np.float64, out=running[:, 1:])

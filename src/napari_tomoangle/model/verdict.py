@@ -82,6 +82,10 @@ class Verdict:
         return cls(True, f"The {fit}.")
 
     @classmethod
+    def of_family(cls, views: int) -> "Verdict":
+        return cls(True, f"The network knows this kind of object, and the {views} views are consistent at its angles.")
+
+    @classmethod
     def against(cls, trouble: Trouble, source: float | None = None, **figures: float | str) -> "Verdict":
         return cls(
             False, trouble.value.format(source=source, **figures), trouble, source if trouble is Trouble.FAN else None

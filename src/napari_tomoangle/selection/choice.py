@@ -14,6 +14,7 @@ class Choice:
     """indices: ``(count,)`` distinct views of the scan, ascending. angles: theirs, in degrees.
 
     scores: ``(view,)`` how useful each view of the scan seems, from 0 to 1. view_angles: all views' angles.
+    notes: what the method has to say of its choice.
     """
 
     indices: np.ndarray
@@ -21,6 +22,7 @@ class Choice:
     scores: np.ndarray = field(repr=False)
     view_angles: np.ndarray = field(repr=False)
     method: str = "cnn"
+    notes: tuple[str, ...] = ()
 
     def from_view_at(self, angle: float) -> np.ndarray:
         """The turns of the stage, in [0, 360), that give these views from one at ``angle`` in the drawing's frame."""

@@ -53,10 +53,10 @@ class Subject:
         self, method: str, count: int, weights: str | Path | None, device: str | None, progress: Progress
     ) -> Choice:
         angles = self.geometry.angles[self.usable]
-        scores = np.zeros(self.geometry.views)
+        scores, notes = np.zeros(self.geometry.views), []
         if method == "cnn":
-            by_direction = self._network_scores(weights, device)
-            chosen = distinct_views(angles, cluster_directions(by_direction, count))
+            chosen, by_direction, sure = self._network_choice(count, weights, device)
+            notes = [] if sure else ["The network is not sure of a gain over even steps here, so it keeps to them."]
             scores[self.usable] = np.interp(angles, DIRECTIONS, by_direction.clip(0), period=180)
         elif method == "search":
             trial = self.trial(portion(progress, 0, 0.2, previews=False))
@@ -66,7 +66,7 @@ class Subject:
             chosen = equiangular(angles, count)
             scores[self.usable[chosen]] = 1
         indices = np.sort(self.usable[chosen])
-        return Choice(indices, self.geometry.angles[indices], scores, self.geometry.angles, method)
+        return Choice(indices, self.geometry.angles[indices], scores, self.geometry.angles, method, tuple(notes))
 
     def compare(self, count: int, weights: str | Path | None, device: str | None, progress: Progress) -> Comparison:
         trial = self.trial(portion(progress, 0, 0.15, previews=False))
@@ -74,10 +74,7 @@ class Subject:
         for method, start, stop in zip(METHODS, (0.15, 0.3, 0.9), (0.3, 0.9, 1), strict=True):
             choices[method] = self.choose(method, count, weights, device, portion(progress, start, stop - 0.1))
             views = np.searchsorted(self.usable, choices[method].indices)
-            few = trial.projector.geometry.of_views(views)
-            sart = method_for("sart", few, binary=True)(few, level=1.0)
-            best = solve(sart, trial.sinogram[views], True, portion(progress, stop - 0.1, stop, previews=False))
-            errors[method] = rme(best.result(), trial.truth)
+            errors[method] = default_error(trial, views, portion(progress, stop - 0.1, stop, previews=False))
             plain_errors[method] = rme(plain_sart(trial.projector, trial.sinogram, views) > 0.5, trial.truth)
         return Comparison(choices, errors, plain_errors, trial.truth, trial.pitch)
 
@@ -117,8 +114,10 @@ class Subject:
         truth = truth[crop : geometry.size - crop, crop : geometry.size - crop]
         return Trial(projector(replace(geometry, size=len(truth))), sinogram / np.float32(full.level), truth, pitch)
 
-    def _network_scores(self, weights: str | Path | None, device: str | None) -> np.ndarray:
-        """``(180,)`` from 0 to 1, and −1 for directions that the scan lacks."""
+    def _network_choice(
+        self, count: int, weights: str | Path | None, device: str | None
+    ) -> tuple[np.ndarray, np.ndarray, bool]:
+        """Indices into the usable views; ``(180,)`` scores; and whether the views are better than even steps."""
         import torch
 
         from ..runtime.devices import choose_device
@@ -128,9 +127,13 @@ class Subject:
         sinogram, distances = self._even_half_turn(COLUMNS)
         if network.config.architecture == "paper":  # the other scales its input by itself
             sinogram /= _material_level(sinogram)
+        angles, scanned = self.geometry.angles[self.usable], max(2.0, 2 * np.median(distances[distances < 10]))
         with torch.inference_mode():
-            scores = network.scores(torch.from_numpy(sinogram[None]).to(network.device))[0].cpu().numpy()
-        return np.where(distances <= max(2.0, 2 * np.median(distances[distances < 10])), scores, -1)
+            logits, traits = network(torch.from_numpy(sinogram[None]).to(network.device), count)
+            scores = np.where(distances <= scanned, network.scores(logits)[0], -1)
+            chosen, even = distinct_views(angles, cluster_directions(scores, count)), equiangular(angles, count)
+            sure = network.risks(traits, *np.rint(angles[[[chosen], [even]]]).astype(int)).item() < 0
+        return chosen if sure else even, scores, sure
 
     def _even_half_turn(self, columns: int) -> tuple[np.ndarray, np.ndarray]:
         """``(180, columns)`` in steps of 1°, and how far each direction is from a real view."""
@@ -155,6 +158,13 @@ class Subject:
         if share.any():
             blended += share * (views(after) - blended)
         return blended / np.abs(blended).max(), np.minimum(DIRECTIONS - places[after - 1], places[after] - DIRECTIONS)
+
+
+def default_error(trial: Trial, views: np.ndarray, progress: Progress) -> float:
+    """The RME of the default binary reconstruction from these views."""
+    few = trial.projector.geometry.of_views(views)
+    sart = method_for("sart", few, binary=True)(few, level=1.0)
+    return rme(solve(sart, trial.sinogram[views], True, progress).result(), trial.truth)
 
 
 def _material_level(sinogram: np.ndarray) -> float:

@@ -74,6 +74,25 @@ def porous(rng: np.random.Generator, size: int = 128) -> np.ndarray:
     return drilled if drilled.sum() > 0.3 * body.sum() else body
 
 
+def perforated(rng: np.random.Generator, size: int = 128) -> np.ndarray:
+    """A round rod with drilled holes, pores or cells."""
+    (x, y), kind, squash = _coordinates(size), rng.integers(3), rng.choice([1, rng.uniform(0.75, 1)])
+    turn = rng.uniform(0, np.pi)
+    radii = np.hypot(x * np.cos(turn) + y * np.sin(turn), (y * np.cos(turn) - x * np.sin(turn)) / squash)
+    radii /= rng.uniform(0.8, 0.98)
+    places = x + 1j * y - rng.uniform(-0.7, 0.7, (rng.integers(3, 16), 1, 1, 2)) @ [1, 1j]
+    if kind == 0:
+        places *= np.exp(1j * (turn + rng.choice([0.3, 3]) * rng.standard_normal((len(places), 1, 1))))
+        lengths = np.hypot(places.real, places.imag * rng.choice([1, rng.uniform(1, 2.5)]))
+        holes = (lengths < rng.uniform(0.06, 0.22, (len(places), 1, 1))).any(0)
+    elif kind == 1:
+        holes = _smooth_noise(rng, size, rng.uniform(3, 9)) > rng.uniform(0.2, 1.3)
+    else:
+        nearest, second = np.sort(np.abs(places), 0)[:2]
+        holes = ndimage.gaussian_filter(1.0 * (second - nearest > rng.uniform(0.06, 0.2)), size / 64) > 0.5
+    return ((radii < 1) & ~(holes & (radii < rng.uniform(0.75, 0.95)))).astype(np.float32)
+
+
 def grey(rng: np.random.Generator, size: int = 128) -> np.ndarray:
     """A blob or field whose density varies."""
     body = (blob if rng.random() < 0.5 else field)(rng, size)
@@ -96,11 +115,16 @@ def mixed(rng: np.random.Generator, size: int = 128) -> np.ndarray:
     return image
 
 
-def family_member(prototype: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Another part of the prototype's kind: warped by 2 px in 128 (rms), and up to 10 % smaller or larger."""
+def family_member(
+    prototype: np.ndarray, rng: np.random.Generator, bend: float = 2**0.5, grain: float = 16
+) -> np.ndarray:
+    """Another part of the prototype's kind: warped, and up to 10 % smaller or larger.
+
+    bend, grain: the warp along each axis (rms) and its smoothness, in pixels at a size of 128.
+    """
     size = len(prototype)
     middle = (size - 1) / 2
-    warp = np.stack([_smooth_noise(rng, size, 16) for _ in range(2)]) * (np.sqrt(2) * size / 128)
+    warp = np.stack([_smooth_noise(rng, size, grain) for _ in range(2)]) * (bend * size / 128)
     source = (np.indices(prototype.shape) - middle) / rng.uniform(0.9, 1.1) + middle + warp
     x, y = _coordinates(size)
     return ndimage.map_coordinates(prototype, source, order=1) * (x**2 + y**2 < 1)

@@ -11,6 +11,7 @@ from ..model.geometry import Geometry
 from ..projectors import projector
 from ..runtime.progress import Progress, Update
 from ..runtime.threads import thread_map
+from ..simulation import mixed
 
 VIEWS_PER_OBJECT = 100
 
@@ -22,6 +23,12 @@ def random_views(image: np.ndarray, rng: np.random.Generator) -> ViewsAndAngles:
     """Views at random angles over a half turn of a ``WIDTH²`` image."""
     angles = rng.uniform(0, 180, VIEWS_PER_OBJECT)
     return projector(Geometry.steady(angles, WIDTH, WIDTH))(image), angles
+
+
+def mixed_views(seed: int, index: int) -> ViewsAndAngles:
+    """`random_views` of a generated shape."""
+    rng = np.random.default_rng([seed, index, 1])
+    return random_views(mixed(rng, WIDTH), rng)
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,15 +64,25 @@ class ViewBank:
             thread_map(fill, range(start, min(start + 64, len(objects))))
         return bank
 
-    def pairs(self, rng: np.random.Generator, count: int, noisy_references: float, snr: tuple[float, float]) -> Pairs:
-        """Random pairs within a range of ``snr`` in dB; a share of the references is noisy too."""
-        chosen = rng.integers(len(self.views), size=(count, 1)), rng.integers(VIEWS_PER_OBJECT, size=(count, 2))
+    def sets(self, rng: np.random.Generator, count: int, size: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """``(count, 1)`` random objects, ``(count, size, WIDTH)`` views of each over a full turn, and their angles."""
+        chosen = rng.integers(len(self.views), size=(count, 1)), rng.integers(VIEWS_PER_OBJECT, size=(count, size))
         views = self.views[chosen].astype(np.float32)
-        behind = rng.random((count, 2)) < 0.5
+        behind = rng.random((count, size)) < 0.5
         views[behind] = views[behind, ::-1]
-        angles = self.angles[chosen] + 180 * behind
+        return chosen[0], views, self.angles[chosen] + 180 * behind
+
+    def pairs(self, rng: np.random.Generator, count: int, noisy_references: float, snr: tuple[float, float]) -> Pairs:
+        _, views, angles = self.sets(rng, count, 2)
         difference = np.abs(wrapped(angles[:, 1] - angles[:, 0]))
-        decibels = rng.uniform(*snr, (count, 1)) if snr[0] < snr[1] else snr[0]
-        levels = 10 ** (-decibels / 20) * (rng.random((count, 2)) < [noisy_references, 1])
-        noise = rng.standard_normal(views.shape, np.float32) * levels[..., None].astype(np.float32)
-        return Pairs(views + noise, views[:, 1], difference.astype(np.float32))
+        return Pairs(with_noise(views, rng, snr, noisy_references), views[:, 1], difference.astype(np.float32))
+
+
+def with_noise(
+    views: np.ndarray, rng: np.random.Generator, snr: tuple[float, float], noisy_references: float
+) -> np.ndarray:
+    """Sets of views of unit power, each within a range of ``snr`` in dB. Only a share of their first views is noisy."""
+    count, size = views.shape[:2]
+    decibels = rng.uniform(*snr, (count, 1)) if snr[0] < snr[1] else snr[0]
+    levels = 10 ** (-decibels / 20) * (rng.random((count, size)) < [noisy_references, *[1] * (size - 1)])
+    return views + rng.standard_normal(views.shape, np.float32) * levels[..., None].astype(np.float32)

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,16 +12,18 @@ from scipy import ndimage
 
 from ..angles.pair.pae import framed
 from ..angles.pair.transformer import WIDTH, AngleEstimator
-from ..io.checkpoints import Weights
+from ..io.checkpoints import Weights, resume_path
 from ..measures.noise import quiet_noise
 from ..measures.support import reach
 from ..model.resampling import resized
 from ..model.scan import Scan
-from ..runtime.devices import choose_device
+from ..runtime.devices import choose_device, seeded
 from ..runtime.progress import Progress, portion, silent
 from ..selection.cnn import Selector
 from ..simulation import family_member
-from .banks import VIEWS_PER_OBJECT, ViewBank, ViewsAndAngles, random_views
+from .banks import VIEWS_PER_OBJECT, ViewBank, ViewsAndAngles, mixed_views, random_views
+from .compass_task import CompassTask
+from .frames import Frames
 from .labels import SIZE, labelled
 from .loop import Task, run, saved_run
 from .pair_tasks import PaeTask, PairData
@@ -29,7 +32,9 @@ from .runs import DATA_SHARE
 from .selector_task import SelectorTask
 
 Example = np.ndarray | Scan
-VARIANTS = {"pae": 2000, "selector": 256}  # augmented copies to train on, at most
+VARIANTS = {"pae": 6000, "selector": 256}  # augmented copies to train on, at most
+COMPASS_WIDTH = 128
+BENDS, GRAINS = (0.5, 3.0), (10, 24)
 
 
 def adapt(
@@ -49,14 +54,20 @@ def adapt(
         "weights": weights and Path(weights).name,
         **asdict(schedule),
     }
-    saved_run(output, settings)
+    resumed = saved_run(output, settings) is not None
+    network = (AngleEstimator if task == "pae" else Selector).load(resume_path(output) if resumed else weights)
 
     shuffled = [objects[index] for index in np.random.default_rng(seed).permutation(len(objects))]
     held_out = max(1, len(objects) // 5)
     training, validation = shuffled[held_out:] or shuffled, shuffled[:held_out]
     count = min(VARIANTS[task], max(16, schedule.steps * schedule.batch // 32))
     preparing = portion(progress, 0, DATA_SHARE)
-    job = (_pae_task if task == "pae" else _selector_task)(weights, training, validation, count, seed, preparing)
+    if isinstance(network, AngleEstimator):
+        with seeded(seed):
+            network = network if resumed else network.with_compass(COMPASS_WIDTH)
+        job = _pae_task(network, training, validation, count, seed, preparing)
+    else:
+        job = _selector_task(network, training, validation, count, seed, preparing)
     job.network.to(choose_device(device))
     return replace(run(job, schedule, output, settings, portion(progress, DATA_SHARE, 1)), held_out=len(objects) > 1)
 
@@ -67,15 +78,13 @@ def _fingerprint(objects: Sequence[Example]) -> str:
 
 
 def _pae_task(
-    weights: str | Path | None,
+    network: AngleEstimator,
     training: list[Example],
     validation: list[Example],
     count: int,
     seed: int,
     progress: Progress,
 ) -> Task:
-    network = AngleEstimator.load(weights)
-
     def bank(examples: list[Example], indices: range, augment: bool, progress: Progress) -> ViewBank:
         examples = [example if isinstance(example, Scan) else _within_field(example) for example in examples]
 
@@ -86,9 +95,11 @@ def _pae_task(
                 chosen = rng.integers(example.views, size=VIEWS_PER_OBJECT)
                 views, angles = example.projections[chosen], example.angles[chosen]
             else:
-                views, angles = random_views(family_member(example, rng) if augment else example, rng)
-            # Half the copies are framed as by `infer_angles`; half stay as `pair_probabilities` gets them.
-            if augment and rng.random() < 0.5:
+                # The compass learns how bends show in a set of views, and so needs all kinds.
+                warp = () if network.compass is None else (rng.uniform(*BENDS), rng.uniform(*GRAINS))
+                views, angles = random_views(family_member(example, rng, *warp) if augment else example, rng)
+            # Some copies are framed as `infer_angles` frames pairs; the rest stay as `pair_probabilities` gets them.
+            if augment and rng.random() < (0.5 if network.compass is None else 0.1):
                 views = framed(
                     views, (WIDTH - 1) / 2, reach(views, (WIDTH - 1) / 2, quiet_noise(views)) * rng.uniform(0.96, 1.04)
                 )
@@ -101,7 +112,11 @@ def _pae_task(
         bank(validation, range(count, count + 5 * len(validation)), False, silent),
     )
     # A family's clean pairs are soon learned; the steps are better spent on noisy ones.
-    return PaeTask(network, PairData(*banks, noisy_references=0.3, snr=(2, 24)), label_sigma=2.5)
+    pairs = PaeTask(network, PairData(*banks, noisy_references=0.3, snr=(2, 24)), label_sigma=2.5)
+    if network.compass is None:  # a stopped run keeps the network that it began with
+        return pairs
+    frames = Frames.of(bank(training, range(min(len(training), count)), False, silent))
+    return CompassTask(pairs, frames, ViewBank.build(partial(mixed_views, seed), range(count // 4), silent))
 
 
 def _within_field(image: np.ndarray) -> np.ndarray:
@@ -111,10 +126,8 @@ def _within_field(image: np.ndarray) -> np.ndarray:
 
 
 def _selector_task(
-    weights: str | Path | None, training: list[Any], validation: list[Any], count: int, seed: int, progress: Progress
+    network: Selector, training: list[Any], validation: list[Any], count: int, seed: int, progress: Progress
 ) -> Task:
-    network = Selector.load(weights)
-
     def turned(images: list[np.ndarray], first: int) -> Any:
         fitted = [_within_field(image / image.max()) for image in images]
 

@@ -48,7 +48,7 @@ def saved_run(output: Path, settings: dict[str, Any]) -> Checkpoint | None:
         return None
     saved = load_checkpoint(path)
     earlier = saved.record.get("settings", {})
-    if changed := sorted(name for name in settings if earlier.get(name) != settings[name]):
+    if changed := sorted(f"{name} {earlier.get(name)}" for name in settings if earlier.get(name) != settings[name]):
         raise ValueError(
             f"{path} holds an unfinished run with other settings ({', '.join(changed)}). "
             "Repeat that run to finish it, delete the file, or choose another output."

@@ -23,6 +23,8 @@ class Muon(torch.optim.Optimizer):
     def step(self, closure: Any = None) -> Any:
         rate = self.param_groups[0]["lr"]
         for weight in self.param_groups[0]["params"]:
+            if weight.grad is None:
+                continue
             momentum = self.state[weight].setdefault("momentum", torch.zeros_like(weight))
             momentum.lerp_(weight.grad, 0.07)
             direction = weight.grad.lerp(momentum, 0.93).flatten(1)
@@ -45,7 +47,7 @@ def make_optimisers(network: nn.Module, schedule: Schedule) -> list[torch.optim.
     matrices: list[nn.Parameter] = []
     others: list[nn.Parameter] = []
     for name, parameter in network.named_parameters():
-        hidden = parameter.ndim > 1 and name.endswith("weight") and not name.startswith("head")
+        hidden = parameter.ndim > 1 and name.endswith("weight") and not name.endswith("head.weight")
         if parameter.requires_grad:
             (matrices if hidden and schedule.optimiser == "muon" else others).append(parameter)
     decay = 0.0 if schedule.optimiser == "adam" else WEIGHT_DECAY

@@ -46,7 +46,7 @@ PAIR_PRESETS = {
 }
 
 FINETUNE_SCHEDULES = {
-    "pae": Schedule(1_500, 128, 3e-3, "muon"),
+    "pae": Schedule(8_000, 64, 4e-3, "muon"),
     "selector": Schedule(300, 32, 1e-3, "muon"),
 }
 
@@ -61,6 +61,6 @@ class SelectorPreset:
 
 
 SELECTOR_PRESETS = {
-    "compact": SelectorPreset(SelectorConfig("circular", 32), 0.15, Schedule(4_000, 16, 2e-3, "muon")),
+    "compact": SelectorPreset(SelectorConfig("circular", 48, judges=True), 0.4, Schedule(8_000, 16, 2e-3, "muon")),
     "paper": SelectorPreset(SelectorConfig("paper", 16), 0.15, Schedule(4_000, 32, 1e-3, "adam")),
 }

@@ -1,20 +1,21 @@
 """Training from generated shapes and icons."""
 
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ..angles.pair.transformer import WIDTH, AngleEstimator, MaskedProjectionModel
+from ..angles.pair.transformer import AngleEstimator, MaskedProjectionModel
 from ..io.atomic import check_output
 from ..io.checkpoints import RESUME_SUFFIX, SUFFIX
 from ..runtime.checks import check_choice, check_count, check_range
 from ..runtime.devices import choose_device, gpu_memory_errors, seeded
 from ..runtime.progress import Progress, portion, silent
-from ..selection.cnn import Selector
-from ..simulation import mixed
-from .banks import ViewBank, ViewsAndAngles, random_views
+from ..selection.cnn import Selector, SelectorConfig
+from ..simulation import mixed, perforated
+from .banks import ViewBank, mixed_views
 from .labels import SIZE, Labelled, labelled
 from .loop import Task, run, saved_run
 from .pair_tasks import MpmTask, PaeTask, PairData
@@ -69,10 +70,12 @@ def train(
         **asdict(schedule),
         **particular.get(task, {}),
     }
-    saved_run(output, settings)
+    saved = saved_run(output, settings)
     preparing = portion(progress, 0, DATA_SHARE)
     if task == "selector":
-        job: Task = _selector_task(SELECTOR_PRESETS[preset], schedule, test_fold, preparing)
+        chosen = SELECTOR_PRESETS[preset]
+        chosen = chosen if saved is None else replace(chosen, config=SelectorConfig(**saved.config))
+        job: Task = _selector_task(chosen, schedule, test_fold, preparing)
     else:
         job = _pair_task(task, PAIR_PRESETS[preset], schedule, weights, mask_ratio, preparing)
     job.network.to(place)
@@ -108,10 +111,7 @@ def _pair_task(
     if start is not None and start.config != preset.config:
         raise ValueError("The MPM weights are of another preset; give the same preset to both stages.")
 
-    def make(index: int) -> ViewsAndAngles:
-        rng = np.random.default_rng([schedule.seed, index, 1])
-        return random_views(mixed(rng, WIDTH), rng)
-
+    make = partial(mixed_views, schedule.seed)
     tenth = min(preset.objects, max(100, schedule.steps * schedule.batch // 50)) // 10
     data = PairData(
         ViewBank.build(make, range(8 * tenth), portion(progress, 0, 0.9)),
@@ -137,9 +137,9 @@ def _selector_task(preset: SelectorPreset, schedule: Schedule, test_fold: int, p
 
         def make(index: int) -> np.ndarray:
             rng = np.random.default_rng([index, 2])
-            return (
-                render_icon(chosen[order[index]], rng, SIZE) if order[index] < len(chosen) else mixed(rng, SIZE) > 0.3
-            )
+            if order[index] < len(chosen):
+                return render_icon(chosen[order[index]], rng, SIZE)
+            return (mixed, perforated)[order[index] % 2](rng, SIZE) > 0.3
 
         return labelled(make, min(len(order), most), progress)
 

@@ -172,7 +172,7 @@ class SelectWidget(Dock):
             f'<table cellspacing="0" cellpadding="3" width="100%">{"".join(f"<tr>{row}</tr>" for row in cells)}</table>'
         )
         self._show_plan()
-        self.message.say(" ".join(result.scan.notes))
+        self.message.say(" ".join(result.scan.notes + choice.notes))
         self._offer_saving()
 
         image = source

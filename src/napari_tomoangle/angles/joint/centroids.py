@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...measures.statistics import robust_std
+from ...measures.statistics import SIGNIFICANT, robust_std
 from ...model.circle import swing_design
 from ..conditioning import Conditioned
 from .em import Solution
@@ -12,6 +12,7 @@ SPIKE_WEIGHT = 0.7  # on the plain deviation, which sees the few jolts that the 
 WOBBLE_OVER_NOISE, JITTER_OVER_NOISE = 2, 1.5
 LEAST_WOBBLE = 0.01  # of the radius; hardening bends the centroids' path by nearly as much
 LEAST_JITTER = 0.15  # detector pixels; less does not show in a slice
+WOBBLE = 0.1  # pixels within which a steady object keeps its place
 LEAST_SWING = 1e-3  # relative singular value under which a short arc cannot tell a swing from a shift
 
 
@@ -46,3 +47,20 @@ def shifts_from_centroids(views: Conditioned, angles: np.ndarray, inliers: np.nd
     swing, offsets = swing_design(angles)[:, 1:], views.centroids - axis
     residuals = offsets - swing @ np.linalg.lstsq(swing[inliers], offsets[inliers], rcond=LEAST_SWING)[0]
     return inliers * views.pitch * residuals * max(0, 1 - views.centroid_noise**2 / np.mean(residuals[inliers] ** 2))
+
+
+def place_prior(width: int, axis: float | None) -> tuple[float, np.ndarray]:
+    """The axis to expect; and the spreads of the axis, and of the centroid's x and y about it."""
+    return (width - 1) / 2 if axis is None else axis, width * np.array([(axis is None) / 10, 1 / 4, 1 / 4])
+
+
+def axis_and_shifts(
+    centroids: np.ndarray, noise: float, angles: np.ndarray, inliers: np.ndarray, width: int, centre: float | None
+) -> tuple[float, np.ndarray]:
+    """The axis, and the shifts that a steady place leaves of the centroids, if they are more than noise."""
+    (axis, spreads), noise = place_prior(width, centre), np.hypot(noise, WOBBLE)
+    design, misses = swing_design(angles) * spreads, centroids - axis
+    gram = design[inliers].T @ design[inliers] + noise**2 * np.eye(3)
+    place = np.linalg.solve(gram, misses[inliers] @ design[inliers])
+    shifts = (misses - design @ place) * inliers
+    return axis + float(spreads[0] * place[0]), shifts * (shifts.std() > SIGNIFICANT * noise / 2)

@@ -12,11 +12,11 @@ from ...model.resampling import resample, to_width
 from ...runtime.devices import choose_device, mixed_precision
 from ...runtime.progress import Progress, Update, portion, silent
 from ..distributions import sampled_offsets
+from .compass import TURN
 from .transformer import BINS, WIDTH, AngleEstimator, MaskedProjectionModel, normalised, view_levels
 
-TURN = 2 * (BINS - 1)  # the bins of a full turn
 TOKENS_PER_BATCH = {"cpu": 2048, "mps": 2**16, "cuda": 2**19}
-VIEWS_FOR_REFERENCES = 200
+VIEWS_FOR_REFERENCES, VIEWS_TOGETHER = 200, 2000
 FRAME = 2.1  # object radii across the network's input
 LEAST_PROBABILITY = 2e-4  # so that one confident mistake cannot veto an angle
 ANCHOR_TRIALS = 4  # references that are each tried as the one at 0°
@@ -58,6 +58,21 @@ def probabilities(
 def framed(sinogram: np.ndarray, around: float | np.ndarray, radius: float) -> np.ndarray:
     """``(view, WIDTH)`` with the object about as large as those that the network was trained on."""
     return resample(sinogram, WIDTH, around, FRAME * radius)
+
+
+@torch.inference_mode()
+def bearings(network: AngleEstimator, views: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """``(view, degree)`` probabilities by the compass, from `framed` views whose middles lie at ``places``."""
+    assert network.compass is not None
+    found = np.empty((len(views), TURN), np.float32)
+    parts = -(-len(views) // VIEWS_TOGETHER)
+    for part in range(parts):
+        some, at = (
+            torch.tensor(array[None, part::parts], dtype=torch.float32, device=network.device)
+            for array in (views, places)
+        )
+        found[part::parts] = network.compass(normalised(some), at)[0].exp().cpu().numpy()
+    return found
 
 
 @dataclass(frozen=True, eq=False)

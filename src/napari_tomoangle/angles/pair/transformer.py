@@ -4,16 +4,18 @@ Chen, Wang, Leung and Dragotti, "Fast and direct angle inference using masked pr
 tomography with unknown views". Pairs are ``(pair, 2, WIDTH)``: the reference, then the target.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from ...networks import Network
+from .compass import Compass
 
 WIDTH = 128
 BINS = 181
+LEAST_CHANCE = 1e-5  # of any bin by the compass, which the transformer can so overrule
 LEAST_LEVEL = 0.05  # of a view's mean magnitude
 POSITION_SCALE, CONTRAST_GAIN = 0.2, 3  # both bring their embedding to the size of the patches'
 GPU_ACTIVATIONS, CPU_ACTIVATIONS = 2**26, 2**22  # per training pass: what fits the memory, and the cache
@@ -21,7 +23,10 @@ GPU_ACTIVATIONS, CPU_ACTIVATIONS = 2**26, 2**22  # per training pass: what fits 
 
 @dataclass(frozen=True)
 class TransformerConfig:
-    """contrast: target tokens also embed how the patch differs from the reference and from its mirror image."""
+    """contrast: target tokens also embed how the patch differs from the reference and from its mirror image.
+
+    compass: the width of PAE's `Compass`, which fine-tuning adds; 0 for none.
+    """
 
     patch: int
     width: int
@@ -30,6 +35,7 @@ class TransformerConfig:
     encoder_blocks: int
     decoder_blocks: int
     contrast: bool
+    compass: int = 0
 
     @property
     def patches(self) -> int:
@@ -154,8 +160,20 @@ class AngleEstimator(PairNetwork):
         super().__init__(config)
         self.head = nn.Linear(2 * config.patches * config.width, BINS)
         nn.init.zeros_(self.head.weight)
+        self.compass = Compass(config.compass) if config.compass else None
+
+    def with_compass(self, width: int) -> "AngleEstimator":
+        """This network, with an untrained compass if it has none."""
+        if self.compass is None:
+            self.config, self.compass = replace(self.config, compass=width), Compass(width)
+        return self
 
     def forward(self, pairs: Tensor) -> Tensor:
         """``(pair, BINS)`` logits."""
         latent = self.encoder(pairs)
-        return self.head(latent.flatten(1) * latent.shape[1] ** -0.5)
+        logits = self.head(latent.flatten(1) * latent.shape[1] ** -0.5)
+        if self.compass is None:
+            return logits
+        with torch.no_grad():  # it learns by itself, and the transformer learns what it leaves
+            chances = self.compass.differences(pairs).clamp(min=LEAST_CHANCE)
+        return logits + chances.log()

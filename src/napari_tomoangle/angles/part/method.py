@@ -8,17 +8,18 @@ from scipy import ndimage
 from scipy.special import logsumexp, softmax
 
 from ...measures.noise import spectral_noise
-from ...measures.statistics import SIGNIFICANT, some_views
+from ...measures.statistics import some_views
 from ...measures.support import of_usual_mass, truncation
-from ...model.circle import HALF_TURN, frame_change, swing_design, wrapped
+from ...model.circle import HALF_TURN, frame_change, wrapped
 from ...model.fit import AngleFit
 from ...model.verdict import Trouble, Verdict
 from ...runtime.progress import Progress, Update
-from ..distributions import equally_likely, sampled_offsets, uncertainties
+from ..distributions import NEAR, equally_likely, peaks, sampled_offsets, uncertainties
+from ..joint.centroids import axis_and_shifts
+from .equivalents import equivalents
 from .family import Family
 from .likelihood import Profiles, alone, as_stranger
-from .peaks import NEAR, equivalents, peaks
-from .together import WOBBLE, Together, place_prior
+from .together import Together
 
 SHAPING_VIEWS, CHUNK = 12, 256  # views that settle the part's bends and place; and those that are then placed at once
 LEAST_LEAD, LEAD_PER_VIEW = 3.0, 2.0  # log evidence over a stranger
@@ -52,7 +53,7 @@ def part_method(sinogram: np.ndarray, family: Family, centre: float | None, prog
     inliers |= not verdict.reliable
     strays = np.count_nonzero(~inliers)
     notes = (f"{strays} of {len(sinogram)} views are not of this part, and are left out.",) if strays else ()
-    axis, shifts = _axis_and_shifts(profiles, angles, inliers, width, centre)
+    axis, shifts = axis_and_shifts(profiles.centroids, profiles.jitter, angles, inliers, width, centre)
     fit = AngleFit(angles, uncertainty, inliers, axis, shifts, verdict, notes, equally_likely(offsets))
     return fit.among(usable, np.zeros(len(sinogram)))
 
@@ -121,15 +122,3 @@ def _with_rivals(probabilities: np.ndarray, single: np.ndarray, angles: np.ndarr
     weights *= weights > FAINT_RIVAL
     for mirror, offset in np.argwhere(weights):
         yield probabilities[:, (1 - 2 * mirror) * (turn - offset) % len(turn)] * weights[mirror, offset] / weights.sum()
-
-
-def _axis_and_shifts(
-    profiles: Profiles, angles: np.ndarray, inliers: np.ndarray, width: int, centre: float | None
-) -> tuple[float, np.ndarray]:
-    """The axis, and the shifts that a steady place leaves of the centroids, if they are more than noise."""
-    (axis, spreads), noise = place_prior(width, centre), np.hypot(profiles.jitter, WOBBLE)
-    design, misses = swing_design(angles) * spreads, profiles.centroids - axis
-    gram = design[inliers].T @ design[inliers] + noise**2 * np.eye(3)
-    place = np.linalg.solve(gram, misses[inliers] @ design[inliers])
-    shifts = (misses - design @ place) * inliers
-    return axis + float(spreads[0] * place[0]), shifts * (shifts.std() > SIGNIFICANT * noise / 2)

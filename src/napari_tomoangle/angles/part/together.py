@@ -11,18 +11,14 @@ import numpy as np
 from scipy.special import softmax
 
 from ...model.circle import HALF_TURN, swing_design
+from ..distributions import peaks
+from ..joint.centroids import WOBBLE, place_prior
 from .family import Variant, whole_turn
 from .likelihood import Profiles, log_density
-from .peaks import peaks
 
-STEADY, UNSTEADY, WOBBLE = 0.9, 1e-30, 0.1  # shares of the views that keep their place, to within so many pixels
+STEADY, UNSTEADY = 0.9, 1e-30  # shares of the views that keep their place
 LOOSE = 5.0  # degrees by which a view's angle may follow the shape
 ALIKE = 6  # degrees within which views have the same flaws
-
-
-def place_prior(width: int, axis: float | None) -> tuple[float, np.ndarray]:
-    """The axis to expect; and the spreads of the axis, and of the centroid's x and y about it."""
-    return (width - 1) / 2 if axis is None else axis, width * np.array([(axis is None) / 10, 1 / 4, 1 / 4])
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,6 +5,7 @@ from scipy import fft
 
 from ...model.geometry import Geometry, diagonal, shadow
 from ...projectors import projector
+from ...projectors.gridding import gridded
 from ...runtime.progress import Progress, Update
 from ...runtime.threads import core_count, shares
 from ..signal import Signal
@@ -20,6 +21,24 @@ def ramp_filter(length: int, hann: float) -> np.ndarray:
     distance = np.minimum(np.arange(length), length - np.arange(length))
     taps = np.where(distance % 2, -1 / (np.pi * np.maximum(distance, 1)) ** 2, 0.25 * (distance == 0))
     return (fft.rfft(taps).real * (1 - hann * np.sin(np.pi * fft.rfftfreq(length)) ** 2)).astype(np.float32)
+
+
+def view_weights(geometry: Geometry, signal: Signal, sides: np.ndarray | None = None) -> np.ndarray:
+    return ray_weights(geometry, sides, 0.25 + 10 * signal.noise / signal.rms).astype(np.float32)
+
+
+def period(geometry: Geometry) -> int:
+    """The length to pad views to, so that no repeat of them, nor of what a ramp makes of them, reaches the image."""
+    half = max(geometry.size, geometry.width) + np.abs(geometry.centres - (geometry.width - 1) / 2).max()
+    return 2 * fft.next_fast_len(int(half), real=True)
+
+
+def filtered_back(geometry: Geometry, sinogram: np.ndarray, weights: np.ndarray, response: np.ndarray) -> np.ndarray:
+    """Of parallel views. response: ``(frequency,)`` for an ``rfft`` of their `period`."""
+    length = 2 * (len(response) - 1)
+    padded = np.zeros((geometry.views, length), np.float32)
+    np.multiply(sinogram, weights, out=padded[:, : geometry.width])
+    return gridded(geometry, fft.rfft(padded), response)
 
 
 class Fbp(Method):
@@ -50,15 +69,21 @@ class Fbp(Method):
         sides: np.ndarray | None = None,
     ) -> np.ndarray:
         """The plain method, for views that end in zeros. sides: see `ray_weights`."""
+        hann, weights = min(1.0, 30 * signal.noise / signal.rms), view_weights(geometry, signal, sides)
+        if not geometry.fan and self.torch_device is None:
+            progress(Update("Back-projecting", 0))
+            length = period(geometry)
+            ramp = (
+                ramp_filter(length, hann) * np.sinc(fft.rfftfreq(length)).astype(np.float32) ** 2
+            )  # as if interpolated
+            return np.stack([filtered_back(geometry, sinogram, weights, ramp) for sinogram in sinograms])
         # The filtered views reach beyond the detector, and the image's corners need that part to come out empty.
         reach = shadow(diagonal(geometry.size, geometry.size) / 2, geometry.fan)
         reach += np.abs(geometry.centres - (geometry.width - 1) / 2).max()
         margin = max(0, int(reach - geometry.width / 2) + 2)
         wide = geometry.padded(margin, margin)
         length = fft.next_fast_len(geometry.width + wide.width, real=True)
-        ramp = ramp_filter(length, hann=min(1.0, 30 * signal.noise / signal.rms))
-        ramp = ramp * np.exp(-2j * np.pi * margin * fft.rfftfreq(length)).astype(np.complex64)
-        weights = ray_weights(geometry, sides, 0.25 + 10 * signal.noise / signal.rms).astype(np.float32)
+        ramp = ramp_filter(length, hann) * np.exp(-2j * np.pi * margin * fft.rfftfreq(length)).astype(np.complex64)
         images = np.zeros(geometry.volume_shape(sinograms.shape), np.float32)
         workers = core_count() if geometry.cone else 1
         for views in shares(geometry.views, 1 + images.size * geometry.views // PIXELS_PER_UPDATE):

@@ -1,20 +1,10 @@
-"""Angles from probabilities at each degree of a turn."""
+"""The angles that a view of a symmetric part may have."""
 
 import numpy as np
-from scipy import ndimage
 
-from ...model.circle import full_turn, wrapped
+from ..distributions import peaks
 
-NEAR = 10  # degrees
 UNNAMED, EVERYWHERE = 0.03, 200  # the probability that named peaks may leave over; and degrees that are all as likely
-
-
-def peaks(probabilities: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Of ``(view, degree)``: the mean within the heaviest peak, and which degrees that covers."""
-    best = ndimage.gaussian_filter1d(probabilities, NEAR / 3, mode="wrap").argmax(1)
-    offsets = wrapped(np.arange(probabilities.shape[1]) - best[:, None])
-    near = probabilities * (within := np.abs(offsets) <= NEAR)
-    return full_turn(best + (near * offsets).sum(1) / near.sum(1)), within
 
 
 def equivalents(probabilities: np.ndarray) -> str:
