@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 # Development pins torch; users get the range in pyproject.toml.
-TORCH := torch==2.13.0
+TORCH := torch==2.16.0
 
 .PHONY: demo test lint check-wheel test-pyside benchmarks screenshots system-libraries
 

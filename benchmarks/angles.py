@@ -84,7 +84,7 @@ def noise():
 def _slices(number):
     image, angles, views, _ = noisy_scan(number, 10)
     fit, scores = in_true_frame(ta.infer_angles(views, centre=63.5), angles), []
-    for method in ("sart", "inr", "fbp"):
+    for method in ("auto", "inr", "fbp"):
         found = reconstruct_in_detail(ta.prepare_scan(views, fit), method, binary=True, trusted=True)
         scores.append((psnr(found.image, image), iou(found.result(), image > 0.5)))
     return scores

@@ -17,7 +17,7 @@ def _errors(kind, number):
     views = projections(ellipses, angles, width, centre)
     scan = ta.prepare_scan(views + 0.005 * np.abs(views).max() * rng.standard_normal(views.shape), angles)
     radius = 0.95 * (max if kind == "offset" else min)(centre, width - 1 - centre)
-    found = [reconstruct_in_detail(scan, method) for method in ("sart", "fbp")]
+    found = [reconstruct_in_detail(scan, method) for method in ("auto", "fbp")]
     return *(error(one.image, picture(ellipses, len(one.image)), radius) for one in found), abs(
         found[0].centre - centre
     )
@@ -28,4 +28,4 @@ def kinds():
     for kind in KINDS:
         errors = np.transpose(in_processes(_errors, [(kind, number) for number in range(CASES)]))
         rows.append([kind, *(slashes([np.median(column), column.max()]) for column in errors)])
-    return table(["Median / worst", "SART's error", "FBP's error", "The axis's error (px)"], rows)
+    return table(["Median / worst", "The default's error", "FBP's error", "The axis's error (px)"], rows)

@@ -42,7 +42,7 @@ def _astra(size, angles, algorithm, sinogram, iterations=1, **options):
     return result
 
 
-def _timed(action, repeats):
+def timed(action, repeats):
     """Seconds and the result; slow peers are not warmed up at large sizes."""
     if repeats > 1:
         return seconds(action, repeats), action()
@@ -60,8 +60,8 @@ def peers():
         image, angles = ta.make_shape("field", SEED, size), np.arange(count) * 180 / count
         views = _astra(size, angles, "FP", image)  # the peer's own projections, so that no inverse crime helps us
         name, few, middle = f"{size} × {count}", 3 if size < 512 else 1, (size - 1) / 2
-        ours, mine = _timed(partial(ta.reconstruct, views, angles, sweeps=2), 3)
-        theirs, other = _timed(
+        ours, mine = timed(partial(ta.reconstruct, views, angles, sweeps=2), 3)
+        theirs, other = timed(
             partial(_astra, size, angles, "SART", views, 2 * count, ProjectionOrder="random", MinConstraint=0.0), few
         )
         sart.append(
@@ -77,7 +77,7 @@ def peers():
 
         ours = seconds(partial(ta.project, image, angles, size), 3)
         times = [
-            _timed(action, few)[0]
+            timed(action, few)[0]
             for action in (
                 partial(_astra, size, angles, "FP", image),
                 partial(make_sinogram, image, np.deg2rad(angles)),
@@ -92,7 +92,7 @@ def peers():
             partial(fbp_reconstruction, views, middle, gpu=False, **settings),
             partial(dfi_reconstruction, views, middle, **settings),
         )
-        times = [_timed(action, few)[0] for action in actions]
+        times = [timed(action, few)[0] for action in actions]
         fbp.append([name, duration(ours), *map(duration, times), f"{min(times) / ours:.1f} ×"])
     return "\n\n".join(
         [
@@ -114,7 +114,7 @@ def _process(*arguments):
     return time.perf_counter() - started, int(output.split()[-1]) / 1e6
 
 
-_command = partial(_process, "from napari_tomoangle.cli import main; main()")
+command = partial(_process, "from napari_tomoangle.cli import main; main()")
 
 
 def inference():
@@ -126,7 +126,7 @@ def inference():
         sweep = seconds(partial(iradon_sart, some.projections.T.astype(float), some.angles), 1) * count / some.views
         with tempfile.TemporaryDirectory() as folder:
             np.save(Path(folder, "scan.npy"), scans[0].projections)
-            whole, memory = _command("angles", Path(folder, "scan.npy"), "-o", Path(folder, "angles.csv"))
+            whole, memory = command("angles", Path(folder, "scan.npy"), "-o", Path(folder, "angles.csv"))
         rows.append(
             [
                 f"{count:,}",
@@ -164,7 +164,7 @@ def selection():
     sinograms = [ta.project(image, angles) for image in images]
     padded = np.pad(images[0], (14, 13))
     trial = _ScikitTrial(projector(Geometry.steady(angles, 91, 91)), radon(padded.astype(float), angles).T, padded)
-    theirs = _timed(lambda: with_swaps(trial, forward_selection(trial, 8)[0]), 1)[0]
+    theirs = timed(lambda: with_swaps(trial, forward_selection(trial, 8)[0]), 1)[0]
     rows = []
     for name, inputs, settings in (
         ("A sinogram", sinograms, {"angles": angles}),
@@ -204,9 +204,10 @@ def scaling():
 
     pairs = partial(np.repeat, scan(128, 2).projections[:1], axis=0)
     features = {
-        "SART, 128 → 405 px, 180 views": (ta.reconstruct, scan(128, 180), scan(405, 180)),
-        "SART, 1000 → 10,000 views at 10 dB": (ta.reconstruct, scan(128, 1000, 10), scan(128, 10_000, 10)),
-        "SART, 8 → 80 rows": (ta.reconstruct, stack(8), stack(80)),
+        "The default, 128 → 405 px, 180 views": (ta.reconstruct, scan(128, 180), scan(405, 180)),
+        "The default, 324 → 1024 px, 720 views": (ta.reconstruct, scan(324, 720), scan(1024, 720)),
+        "The default, 1000 → 10,000 views at 10 dB": (ta.reconstruct, scan(128, 1000, 10), scan(128, 10_000, 10)),
+        "The default, 8 → 80 rows": (ta.reconstruct, stack(8), stack(80)),
         "Binary from 8 views, 64 → 202 px": (partial(ta.reconstruct, binary=True), scan(64, 8), scan(202, 8)),
         "INR, 128 → 405 px, 1000 views at 10 dB": (
             partial(ta.reconstruct, method="inr"),
@@ -227,7 +228,7 @@ def scaling():
     }
     rows = []
     for name, (action, usual, large) in features.items():
-        first, second = seconds(partial(action, usual), 1), _timed(partial(action, large), 1)[0]
+        first, second = seconds(partial(action, usual), 1), timed(partial(action, large), 1)[0]
         rows.append([name, duration(first), duration(second), f"{second / first:.1f} ×"])
     return table(["Feature", "Usual", "Ten times the job", "Ratio"], rows)
 
@@ -237,21 +238,21 @@ def command_line():
         "import npe2; npe2.PluginManifest.from_distribution('napari-tomoangle'); assert 'torch' not in sys.modules"
     )
     runs = {
-        "`tomoangle --help`": partial(_command, "--help"),
+        "`tomoangle --help`": partial(command, "--help"),
         "Importing npe2 and loading the plugin's manifest": partial(_process, manifest),
     }
     with tempfile.TemporaryDirectory() as folder:
         scan = ta.simulate(ta.make_shape("field", SEED, 512), 720, 180, 30, shuffled=False)
         ta.write_scan(Path(folder, "slice.npz"), scan)
         runs["`reconstruct`, 512 px × 720 views"] = partial(
-            _command, "reconstruct", Path(folder, "slice.npz"), "-o", Path(folder, "out.tif")
+            command, "reconstruct", Path(folder, "slice.npz"), "-o", Path(folder, "out.tif")
         )
-        runs["`select`, the same scan"] = partial(_command, "select", Path(folder, "slice.npz"), "--count", 8)
+        runs["`select`, the same scan"] = partial(command, "select", Path(folder, "slice.npz"), "--count", 8)
         np.savetxt(Path(folder, "stack.tlt"), scan.angles)
         stack = np.lib.format.open_memmap(Path(folder, "stack.npy"), "w+", np.float32, (720, 1024, 512))
         stack[:] = scan.projections[:, None]
         stack.flush()
-        volume = partial(_command, "reconstruct", Path(folder, "stack.npy"), "--method", "fbp", "-o")
+        volume = partial(command, "reconstruct", Path(folder, "stack.npy"), "--method", "fbp", "-o")
         runs["`reconstruct --method fbp`, 1024 such rows (1.5 GB) to Zarr"] = partial(volume, Path(folder, "out.zarr"))
         runs["The same as a cone of 14° up and down, with `--no-align`"] = partial(
             volume, Path(folder, "cone.zarr"), "--source-distance", 2048, "--no-align"

@@ -176,3 +176,9 @@ def test_a_fan_through_the_commands(run):
         run(f"reconstruct scan.tif --binary --size 48 -o mask.npy {option}")
         assert iou(np.load("mask.npy") > 0, np.load("truth.npy") > 0) > 0.97
     assert "--source-to-detector, --pixel-size" in run("angles scan.tif --source-to-axis 100", fails=True)
+
+
+def test_the_usual_jobs_do_not_wait_for_torch():
+    job = "import sys, napari_tomoangle as ta; s = ta.simulate(ta.make_shape('field', 0, 32), 40).projections;"
+    job += "ta.reconstruct(s, ta.infer_angles(s)); assert not {'torch', 'scipy.stats', 'dask'} & set(sys.modules)"
+    assert subprocess.run([sys.executable, "-c", job], check=False).returncode == 0

@@ -80,6 +80,32 @@ def test_every_method_runs_on_the_device_that_it_is_given(pretend, settings):
     np.testing.assert_allclose(found, expected, atol=0.02)
 
 
+def dense_views():
+    angles, volume = np.arange(60) * 3.0, np.stack([ta.make_shape("blob", 0, 24) * gain for gain in (1, 1.02)])
+    return ta.Scan(ta.project(volume, angles, 30), angles, prepared=True)
+
+
+def test_the_default_solver_is_whole_array_operations(pretend):
+    expected = ta.reconstruct(dense_views())
+    with pretend:
+        found = ta.reconstruct(dense_views(), device=pretend.kind)
+    assert pretend.operations > 100
+    np.testing.assert_allclose(found, expected, atol=0.02)
+
+
+def test_the_default_solver_on_a_real_gpu(real):
+    first, again, on_cpu = (ta.reconstruct(dense_views(), device=name) for name in (real, real, "cpu"))
+    np.testing.assert_array_equal(first, again)
+    assert psnr(first, on_cpu) > 35
+
+
+def test_a_compass_on_the_device(pretend, tmp_path, shape, shuffled):
+    with pretend:
+        weights = ta.finetune(shape, tmp_path / "tuned.safetensors", steps=8, batch=2).path
+        assert np.isfinite(ta.infer_angles(shuffled.projections[:8], weights=weights).pae_angles).all()
+    assert pretend.operations > 1000
+
+
 @pytest.mark.parametrize("name", ["sart", "fbp"])
 def test_a_cone_on_the_device(pretend, name):
     scan = replace(few_views(3), beam=ta.ConeBeam.in_pixels(90))

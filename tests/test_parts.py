@@ -31,7 +31,7 @@ def test_one_view_gives_the_absolute_angle():
         drawing = ta.make_shape("field", seed)
         views = [seen(on_the_stage(bent(drawing, rng), rng), [angle], 20, rng)[0] for angle in own]
         fits += [ta.infer_angles(view, part=drawing) for view in views]
-    found = np.concatenate(list(map(errors, fits, angles.ravel())))
+    found = np.concatenate(list(map(errors, fits, angles.ravel(), strict=True)))
     median, tail = np.median(np.percentile(found.reshape(angles.shape), [50, 90], axis=1), 1)  # of the five families
     assert median < 2
     assert tail < 8

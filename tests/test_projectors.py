@@ -6,6 +6,7 @@ from skimage.transform import radon
 import napari_tomoangle as ta
 from napari_tomoangle.model.geometry import Cone, Geometry, Poses
 from napari_tomoangle.projectors import projector
+from napari_tomoangle.projectors.gridding import gridded
 from napari_tomoangle.runtime.devices import available_devices
 
 ANGLES = np.array([0, 45, 90, 135, 180, 13.7, 101.2, 222.2, -31, 400.5])
@@ -98,3 +99,15 @@ def test_threads_give_the_same_as_one_view_at_a_time():
     np.testing.assert_array_equal(whole, np.vstack([part(image) for part in parts]))
     summed = sum(part.transpose(view[None]) for part, view in zip(parts, whole, strict=True))
     np.testing.assert_allclose(projector(geometry).transpose(whole), summed, rtol=1e-4, atol=1e-2)
+
+
+@pytest.mark.parametrize("size", [3, 40, 41])
+def test_gridding_sums_the_views(size):
+    rng, places, frequencies = np.random.default_rng(0), np.arange(size) - (size - 1) / 2, np.fft.rfftfreq(100)
+    geometry = Geometry(Poses(rng.uniform(0, 360, 12), rng.normal(size=12)), size, 50, 22.3)
+    spectra, response = np.fft.rfft(rng.normal(size=(12, 50)), 100), rng.random(51)
+    radians = np.deg2rad(geometry.angles)[:, None, None]
+    columns = geometry.centres[:, None, None] + places * np.cos(radians) - places[:, None] * np.sin(radians)
+    terms = spectra * response * np.r_[1, np.full(49, 2), 1] / 100
+    exact = np.einsum("vyxf,vf->yx", np.exp(2j * np.pi * columns[..., None] * frequencies), terms).real
+    np.testing.assert_allclose(gridded(geometry, spectra, response), exact, atol=0.02 * exact.std())

@@ -9,7 +9,9 @@ from napari_tomoangle.model.circle import frame_change
 from napari_tomoangle.simulation import add_noise
 
 
-@pytest.mark.parametrize(("method", "least"), [("sart", 30), ("fbp", 21), ("inr", 24), ("plain-sart", 25)])
+@pytest.mark.parametrize(
+    ("method", "least"), [("auto", 30), ("sart", 30), ("fbp", 21), ("inr", 24), ("plain-sart", 25)]
+)
 def test_every_method_gives_the_physical_scale(shape, even, method, least):
     image = ta.reconstruct(0.03 * even.projections, even.angles, method, size=64)
     assert image.dtype == np.float32
@@ -37,6 +39,25 @@ def test_binary_from_few_views_beats_plain_sart(shape):
 def test_sart_regularises_according_to_the_noise(shape):
     scan = ta.simulate(shape, 500, snr=10)
     assert psnr(ta.reconstruct(scan), shape) > psnr(ta.reconstruct(scan, method="fbp"), shape) + 3
+
+
+@pytest.mark.parametrize(
+    ("kind", "size", "views", "snr"), [("grey", 97, 90, 20), ("porous", 128, 400, 35), ("field", 75, 3000, 10)]
+)
+def test_the_default_is_as_good_as_sart_without_its_sweeps(kind, size, views, snr):
+    image, stages = ta.make_shape(kind, 5, size), set()
+    scan = ta.simulate(image, views, snr=snr)
+    ours = ta.reconstruct(scan, progress=lambda update: stages.add(update.stage))
+    assert "SART" not in stages
+    assert psnr(ours, image) > psnr(ta.reconstruct(scan, method="sart"), image) - 0.3
+
+
+@pytest.mark.parametrize(("views", "span", "width"), [(30, 180, 80), (90, 120, 80), (90, 180, 40)])
+def test_the_default_is_sart_for_few_views_a_wedge_or_a_wide_object(shape, views, span, width):
+    angles = np.arange(views) * span / views
+    scan = ta.Scan(ta.project(shape, angles, width), angles, prepared=True)
+    ours, sart = (ta.reconstruct(scan, method=name, centre=(width - 1) / 2, align=False) for name in ("auto", "sart"))
+    np.testing.assert_array_equal(ours, sart)
 
 
 def test_fbp_weights_clustered_angles(shape):

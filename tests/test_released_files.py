@@ -57,3 +57,8 @@ def test_lifts_and_tilt_of_version_2(name):
     fit = ta.read_angles(RELEASED / name) if name.endswith(".csv") else ta.read_scan(RELEASED / name).fit
     np.testing.assert_allclose([fit.angles, fit.shifts, fit.lifts], [[-60, 0, 60], [0.5, -1, 0.5], [1.25, 0, -1.25]])
     assert (fit.centre, fit.tilt, fit.reliable) == (3.5, -2.5, True)
+
+
+def test_selector():
+    choice = ta.select_projections(BRACKET, 4, blueprint=True, weights=RELEASED / "selector-1.safetensors")
+    assert choice.indices.tolist() == [0, 19, 90, 144]

@@ -1,6 +1,7 @@
 import pickle
 import tempfile
 from pathlib import Path
+from types import SimpleNamespace
 
 import h5py
 import imageio.v3 as imageio
@@ -299,3 +300,28 @@ def test_a_fit_from_the_first_release_follows_its_files(tmp_path):
     scan = ta.read_scan(tmp_path, tmp_path / "fit.csv")
     np.testing.assert_array_equal(scan.projections, STACK)
     np.testing.assert_array_equal(scan.angles, ANGLES)
+
+
+@pytest.mark.parametrize("room", [True, False])
+@pytest.mark.parametrize("name", ["scan.h5", "scan.tif"])
+def test_a_lazy_compressed_stack_is_decoded_once(tmp_path, monkeypatch, even, name, room):
+    stack, decoded = np.stack([even.projections[::3]] * 40, 1), []
+    if name == "scan.tif":
+        tifffile.imwrite(tmp_path / name, stack, compression="zlib")
+        owner, reader = tifffile.TiffPage, "asarray"
+    else:
+        with h5py.File(tmp_path / name, "w") as file:
+            file.create_dataset("exchange/data", data=stack, chunks=(1, 40, 80), compression="gzip")
+        owner, reader = h5py.Dataset, "__getitem__"
+    expected, read = ta.read_scan(tmp_path / name).projections, getattr(owner, reader)
+
+    def counted(*arguments, **settings):
+        decoded.append(result := read(*arguments, **settings))
+        return result
+
+    monkeypatch.setattr(owner, reader, counted)
+    monkeypatch.setattr("shutil.disk_usage", lambda _: SimpleNamespace(free=1e12 * room))
+    lazy = ta.read_scan(tmp_path / name, lazy=True).projections
+    for _ in range(2):
+        np.testing.assert_array_equal(lazy, expected)
+    assert (sum(part.size for part in decoded) == stack.size) == room

@@ -84,3 +84,12 @@ def test_an_even_half_turn_is_assumed_only_if_the_data_agrees(shape, even, shuff
 def test_an_impossible_count_is_named(even, count):
     with pytest.raises(ValueError, match="from 2 to 90"):
         ta.select_projections(even, count)
+
+
+@pytest.mark.parametrize("count", [5, 12, 60])
+def test_a_round_part_keeps_to_even_steps_and_says_so(count):
+    y, x = np.indices((64, 64)) - 31.5
+    rod = (np.hypot(y, x) < 30) & (np.hypot(y - 9, x + 6) > 7) & (np.hypot(y + 12, x - 8) > 5)
+    ours, even = (ta.select_projections(rod, count, method=name, blueprint=True) for name in ("cnn", "equiangular"))
+    np.testing.assert_array_equal(ours.indices, even.indices)
+    assert "even steps" in ours.notes[0]

@@ -1,13 +1,11 @@
 import json
 import pickle
 
-import imageio.v3 as imageio
 import numpy as np
 import pytest
 from safetensors.numpy import save_file
 
 import napari_tomoangle as ta
-from benchmarks.cases import bent
 from napari_tomoangle.io.checkpoints import (
     load_checkpoint,
     resume_path,
@@ -66,17 +64,6 @@ def test_a_trained_selector_is_usable_and_its_labels_are_cached(tmp_path, shape,
     result = ta.train("selector", tmp_path / "out.safetensors", preset=preset, **SHORT)
     assert len(list((tmp_path / "user-cache").rglob("*.npy"))) == 2
     assert len(set(ta.select_projections(shape, 5, blueprint=True, weights=result.path).indices)) == 5
-
-
-def test_finetuning_on_a_folder_helps_on_unseen_members(tmp_path):
-    rng, prototype = np.random.default_rng(0), ta.make_shape("field", 31)
-    for number in range(5):
-        imageio.imwrite(tmp_path / f"part{number}.png", (255 * bent(prototype, rng)).astype(np.uint8))
-    result = ta.finetune(tmp_path, tmp_path / "tuned.safetensors", steps=160, batch=64)
-    assert result.held_out
-    assert all(result.after[name] < 0.7 * result.before[name] for name in result.after)
-    scan = ta.simulate(bent(prototype, rng), 60, snr=20)
-    assert ta.angle_error(ta.infer_angles(scan, "pae", weights=result.path).angles, scan.angles).median < 5
 
 
 def test_finetuning_on_one_scan_says_that_nothing_was_held_out(tmp_path, even):

@@ -90,7 +90,7 @@ def test_reconstruct_with_live_controls(user, viewer, shape, even):
     widget.binary.native.click()
     widget.truth.setCurrentText("truth")
     user.run(widget)
-    mask = viewer.layers["scan SART"]
+    mask = viewer.layers["scan reconstruction"]
     assert isinstance(mask, Labels)
     assert widget.scores["IoU"] == iou(mask.data > 0, shape > 0) > 0.98
 
@@ -298,4 +298,16 @@ def test_a_simulated_fan_keeps_its_beam_for_the_other_docks(user, viewer, shape,
     user.run(simulating)
     assert viewer.layers["part sinogram"].metadata[KEY].beam == ta.ConeBeam(100, 200, 1)
     user.run(user.open(ReconstructWidget, viewer))
-    assert iou(viewer.layers["part sinogram SART"].data > 0.5, shape > 0.5) > 0.95
+    assert iou(viewer.layers["part sinogram reconstruction"].data > 0.5, shape > 0.5) > 0.95
+
+
+def test_a_large_volume_shows_its_middle_slice_first(user, viewer, shape, even, monkeypatch):
+    monkeypatch.setattr("napari_tomoangle.widgets.slices.LARGE", 1000)
+    scan, shown = ta.prepare_scan(np.stack([even.projections] * 5, 1), even.angles), []
+    viewer.add_image(scan.projections, name="scan", metadata=tagged(scan))
+    viewer.layers.events.inserted.connect(lambda event: shown.append(event.value.data))
+    user.run(user.open(ReconstructWidget, viewer))
+    assert [image.shape for image in shown] == [(1, 80, 80)]
+    assert iou(shown[0][0, 8:-8, 8:-8] > 0.5, shape > 0.5) > 0.95
+    volume = viewer.layers["scan reconstruction"]
+    assert (volume.data.shape, volume.translate[0], viewer.dims.point[0]) == ((5, 80, 80), 0, 2)

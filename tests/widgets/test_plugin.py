@@ -80,7 +80,7 @@ def test_a_dropped_file_is_picked_up_with_its_angles(user, make_napari_viewer, t
     user.qtbot.waitUntil(lambda: widget.source.currentText() == "scan", timeout=60_000)
     widget.run_button.click()
     user.wait(widget)
-    assert psnr(viewer.layers["scan SART"].data[8:-8, 8:-8], 0.02 * shape) > 28
+    assert psnr(viewer.layers["scan reconstruction"].data[8:-8, 8:-8], 0.02 * shape) > 28
     assert "scan_angles.csv" in widget.message.text()
 
 

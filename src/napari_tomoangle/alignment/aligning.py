@@ -56,10 +56,10 @@ class Alignment:
     @classmethod
     def of(
         cls, projections: Any, axis: float | None = None, beam: ConeBeam | None = None, log: np.ndarray | None = None
-    ) -> "Alignment":
+    ) -> Alignment:
         frames = Frames.of(projections, beam)
 
-        def leaning(tilt: float) -> "Alignment":
+        def leaning(tilt: float) -> Alignment:
             turned, rest = upright(projections, tilt)
             own, turn = (frames, 0.0) if turned is projections else (Frames.of(turned, beam), tilt + rest)
             found = cls(own, turn, rest, lifts_from_sums(own, rest), axis, fan_of(beam))
@@ -87,13 +87,13 @@ class Alignment:
         centre = (self.frames.width - 1) / 2 if self.axis is None else self.axis
         return Motion(angles, 0 * self.lifts, self.lifts, centre, self.tilt, self.fan)
 
-    def flattened(self, motion: Motion) -> "Alignment":
+    def flattened(self, motion: Motion) -> Alignment:
         """With a cone's rows made fans, which matching can take one by one."""
         if self.frames.cone is None:
             return self
         return replace(self, frames=replace(self.frames, flattening=self.frames.change(motion, motion.fan, FLAT_SIZE)))
 
-    def of_views(self, views: np.ndarray, axis: float | None) -> "Alignment":
+    def of_views(self, views: np.ndarray, axis: float | None) -> Alignment:
         return replace(self, frames=self.frames.of_views(views), lifts=self.lifts[views], axis=axis)
 
     def whole_tilt(self, lean: float) -> float:
@@ -191,12 +191,12 @@ class Alignment:
         motion = motion.centred(frames.width, self.axis)
         return motion.without_slight(frames.radius(motion), frames.tall)
 
-    def _leaned(self) -> "Alignment":
+    def _leaned(self) -> Alignment:
         if not self.frames.whole or (tilt := lean_from_sums(self.frames, self.still(0 * self.lifts))) is None:
             return self
         return replace(self, tilt=tilt, lifts=lifts_from_sums(self.frames, tilt), leaned=True)
 
-    def _unhardened(self) -> "Alignment":
+    def _unhardened(self) -> Alignment:
         """A row's sums tell of hardening only once the lifts are undone."""
         frames, hardening = self.frames, hardening_in(self._straight(some_views(np.arange(len(self.lifts)))))
         return self if hardening is None else replace(self, frames=replace(frames, pixels=hardening(frames.pixels)))

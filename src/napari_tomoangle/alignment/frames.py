@@ -47,7 +47,7 @@ class Frames:
     flattening: np.ndarray | None = None
 
     @classmethod
-    def of(cls, projections: Any, beam: ConeBeam | None = None) -> "Frames":
+    def of(cls, projections: Any, beam: ConeBeam | None = None) -> Frames:
         """From a sinogram or a stack, which is read once."""
         stack = projections if projections.ndim == 3 else projections[:, None]
         views, count, width = stack.shape
@@ -107,11 +107,11 @@ class Frames:
         """Whether the image can be taken for non-negative."""
         return self.whole and not dips_below_zero(some_views(self.sinogram, 64), self.noise)
 
-    def of_views(self, views: np.ndarray) -> "Frames":
+    def of_views(self, views: np.ndarray) -> Frames:
         flattening = None if self.flattening is None else self.flattening[views]
         return replace(self, pixels=self.pixels[views], flattening=flattening)
 
-    def within(self, motion: Motion) -> "Frames":
+    def within(self, motion: Motion) -> Frames:
         """Without what this motion, or a little more lean, takes off the frame."""
         slope = np.deg2rad(abs(motion.tilt) + MORE_LEAN) * self.is_stack
         return replace(self, margins=(np.abs(motion.lifts).max() + slope * self.width / 2, slope * self.tall / 2))

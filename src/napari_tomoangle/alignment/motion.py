@@ -24,19 +24,19 @@ class Motion:
     fan: float = 0.0
 
     @classmethod
-    def steady(cls, angles: np.ndarray, centre: float, fan: float = 0.0) -> "Motion":
+    def steady(cls, angles: np.ndarray, centre: float, fan: float = 0.0) -> Motion:
         return cls(angles, np.zeros(len(angles)), np.zeros(len(angles)), centre, fan=fan)
 
-    def of_views(self, views: np.ndarray) -> "Motion":
+    def of_views(self, views: np.ndarray) -> Motion:
         return replace(self, angles=self.angles[views], shifts=self.shifts[views], lifts=self.lifts[views])
 
-    def leaning(self, degrees: float, columns: np.ndarray | None = None) -> "Motion":
+    def leaning(self, degrees: float, columns: np.ndarray | None = None) -> Motion:
         """With the tilt changed by a little, and the axis, or else these ``columns``, where it was on the detector."""
         radians, across = np.deg2rad(degrees), self.centre + self.shifts if columns is None else columns
         shifts, lifts = self.shifts + radians * self.lifts, self.lifts - radians * (across - across.mean())
         return replace(self, shifts=shifts, lifts=lifts, tilt=self.tilt + degrees)
 
-    def without_slight(self, radius: float, height: float) -> "Motion":
+    def without_slight(self, radius: float, height: float) -> Motion:
         """Without a drift or a lean that moves nothing in an object of this radius and height visibly."""
         return replace(
             self,
@@ -45,7 +45,7 @@ class Motion:
             tilt=self.tilt * (abs(np.deg2rad(self.tilt)) * max(radius, height / 2) > 2 * SLIGHT),
         )
 
-    def centred(self, width: int, centre: float | None = None) -> "Motion":
+    def centred(self, width: int, centre: float | None = None) -> Motion:
         """With the object in its mean position: no parallel view can tell a swing of the shifts from its place."""
         design, columns = swing_design(self.angles), self.centre + self.shifts
         if not self.shifts.any():

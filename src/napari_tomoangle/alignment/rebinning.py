@@ -42,7 +42,7 @@ class Rough:
     misfit: float
 
     @classmethod
-    def of(cls, sinograms: np.ndarray, geometry: Geometry, size: int = QUICK) -> "Rough":
+    def of(cls, sinograms: np.ndarray, geometry: Geometry, size: int = QUICK) -> Rough:
         """From ``(row, view, column)``."""
         mean = some_views(sinograms.swapaxes(0, 1), 96).mean(1)
         noise, sign = quiet_noise(mean), np.float32(np.sign(mean.sum()) or 1)

@@ -136,7 +136,7 @@ def pae_method(
     )
 
 
-def _bearings(network: "AngleEstimator", views: Conditioned, chosen: np.ndarray, centre: float | None) -> np.ndarray:
+def _bearings(network: AngleEstimator, views: Conditioned, chosen: np.ndarray, centre: float | None) -> np.ndarray:
     from .pair import pae
 
     centroids, axis = views.centroids[chosen], views.middle if centre is None else views.from_detector(centre)

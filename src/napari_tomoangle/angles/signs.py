@@ -61,7 +61,7 @@ class Signs:
     scale: float  # the relative error of the arc's length
 
     @classmethod
-    def of(cls, estimate: Estimate) -> "Signs":
+    def of(cls, estimate: Estimate) -> Signs:
         problem, solution, placed = estimate.problem, estimate.solved, estimate.placed
         moments, curve = estimate.moments.of_views(problem.fitted), solution.curve
         chosen = some_views(np.flatnonzero(solution.inliers))

@@ -30,7 +30,7 @@ def pair_probabilities(
 
 def restore_view(
     reference: Any, target: Any, mask_ratio: float = 0.75, *, weights: Weights = None, seed: int = 0
-) -> "Restoration":
+) -> Restoration:
     """MPM: hide a share of the ``(column,)`` target's patches, and restore it with the reference's help.
 
     mask_ratio: that share. weights: an MPM checkpoint in place of the shipped one. seed: picks the patches.

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 MOST_IMAGES, KEPT_FAMILIES = 64, 3
 FREE_VIEWS = 24  # from which the views tell the angles between them better than a drawing does
 
-_families: dict[bytes, "Family"] = {}
+_families: dict[bytes, Family] = {}
 
 
 def fit_part(
@@ -80,7 +80,7 @@ def _without_undershoot(image: np.ndarray) -> np.ndarray:
     return image.clip(0) if image.dtype.kind in "if" and image.size and 0 < -image.min() < image.max() else image
 
 
-def _family(part: Any, progress: Progress) -> "Family":
+def _family(part: Any, progress: Progress) -> Family:
     """The last few are kept, since they take a second to make and a view takes milliseconds."""
     from ..angles.part.drawing import Drawing
     from ..angles.part.family import Family

@@ -22,7 +22,7 @@ from .scans import Angles, prepare_scan
 def reconstruct(
     data: Any,
     angles: Angles = None,
-    method: str = "sart",
+    method: str = "auto",
     binary: bool = False,
     centre: float | None = None,
     size: int | None = None,
@@ -41,12 +41,12 @@ def reconstruct(
 
     angles: degrees, an `AngleFit` or an angle file. None takes the scan's own, or else infers them, and raises
         `DoubtfulAngles` if that fails.
-    method: "sart", "fbp" (FDK for cones), "inr" (not for cones), or "plain-sart"
-        (unregularised and clipped to [0, level]).
+    method: "auto" (SART, or where the views allow a faster solver of the same problem), "sart",
+        "fbp" (FDK for cones), "inr" (not for cones), or "plain-sart" (unregularised and clipped to [0, level]).
     centre: the detector column of the axis; None takes the fit's, or estimates it.
     binary: the object is of one material; gives its mask.
     size: defaults to the detector's width, or to the whole field where an axis near the edge has widened it.
-    sweeps: SART's sweeps or the INR's steps; None suits the data.
+    sweeps: SART's sweeps, which make "auto" SART, or the INR's steps; None suits the data.
     beam: for rays from a point; by default a `Scan`'s own or a fit's, or else parallel.
     align: None corrects known angles, drift and a leaning axis where the views clearly call for it, and raises
         `DoubtfulAngles` if they contradict the angles. True always aligns; False believes the angles,
@@ -82,7 +82,7 @@ def reconstruct(
 @gpu_memory_errors()
 def reconstruct_in_detail(
     scan: Scan,
-    method: str = "sart",
+    method: str = "auto",
     binary: bool = False,
     centre: float | None = None,
     size: int | None = None,

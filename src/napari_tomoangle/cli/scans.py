@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from ..model.scan import Scan
 
 
-def _read(path: Path, angles: Path | None, **options: Any) -> "Scan":
+def _read(path: Path, angles: Path | None, **options: Any) -> Scan:
     scan = ta.read_scan(path, angles, **options)
     _say(scan.notes)
     return scan
@@ -92,7 +92,7 @@ def align(
     _report(fit, data, output)
 
 
-def _report(fit: "AngleFit", data: "Scan", output: Path | None, *remarks: str) -> None:
+def _report(fit: AngleFit, data: Scan, output: Path | None, *remarks: str) -> None:
     _say([*fit.notes[len(data.notes) :], fit.verdict, f"The axis is at column {fit.centre:.2f}.", *remarks])
     if output is not None:
         ta.write_fit(output, fit)
@@ -106,7 +106,7 @@ def reconstruct(
     output: Annotated[Path, Option("--output", "-o", help="The .tif, .npy or .zarr to write.")],
     angles: AngleFile = None,
     infer: Annotated[bool, Option("--infer", help="Ignore the scan's own angles and infer them.")] = False,
-    method: Annotated[str, Option(help="sart, fbp, inr or plain-sart.")] = "sart",
+    method: Annotated[str, Option(help="auto, sart, fbp, inr or plain-sart.")] = "auto",
     binary: Annotated[bool, Option("--binary", help="The object is of one material; write a mask.")] = False,
     centre: Centre = None,
     size: Annotated[

@@ -14,6 +14,7 @@ from ..model.limits import MOST_VIEWS
 from ..model.units import unit_named_in
 from .chunks import check_chunks
 from .raw import Frames, Raw
+from .spool import decodes_whole_views
 
 PROJECTION, FLAT, DARK = 0, 1, 2  # NXtomo's image keys; 3 is an invalid frame, and −1 an alignment one
 
@@ -136,9 +137,8 @@ def _nxtomo(entry: h5py.Group) -> Raw:
 
     def frames(key: int) -> Frames | None:
         chosen = np.flatnonzero(keys == key).tolist()
-        return (
-            Frames(chosen, lambda frame, slices: data[frame, *slices], data.shape[1:], data.dtype) if chosen else None
-        )
+        stored = data.shape[1:], data.dtype, data.ndim == 3 and decodes_whole_views(data)
+        return Frames(chosen, lambda frame, slices: data[frame, *slices], *stored) if chosen else None
 
     if frames(PROJECTION) is None:
         raise ValueError("No frame has the image_key 0 of a projection.")

@@ -32,12 +32,16 @@ class Raw:
 
 @dataclass(frozen=True, eq=False)
 class Frames:
-    """A stack whose frames are read one by one: ``read(key, slices)`` gives a part of the frame under ``key``."""
+    """A stack whose frames are read one by one: ``read(key, slices)`` gives a part of the frame under ``key``.
+
+    whole: any part of a frame costs as much as all of it.
+    """
 
     keys: Sequence[Any]
     read: Callable[[Any, tuple[Any, ...]], np.ndarray]
     frame_shape: tuple[int, ...]
     dtype: np.dtype
+    whole: bool = True
 
     @property
     def shape(self) -> tuple[int, ...]:

@@ -3,9 +3,12 @@
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from pathlib import Path
+from threading import Lock
 from typing import Any
+from uuid import UUID, uuid4
 
 import numpy as np
 
@@ -17,11 +20,14 @@ from .angle_files import is_fit_file, read_angles
 from .array_files import open_mat, open_mrc, open_npy, open_npz, open_zarr
 from .image_files import TIFF_SUFFIXES, open_folder, open_image
 from .raw import Raw
+from .spool import Spool, decodes_whole_views
 
 HDF5_SUFFIXES = (".h5", ".hdf5", ".hdf", ".nxs", ".nx")
 MRC_SUFFIXES = (".mrc", ".mrcs", ".st", ".ali", ".preali")
 SUFFIXES = (*TIFF_SUFFIXES, ".png", ".npy", ".npz", ".mat", ".zarr", *HDF5_SUFFIXES, *MRC_SUFFIXES)
 _ANGLE_ENDINGS = (".tlt", ".rawtlt", *(f"{joint}angles.{kind}" for joint in "_.-" for kind in ("csv", "txt", "npy")))
+KEPT_SPOOLS = 3
+_spooling = Lock()
 
 
 def read_image(path: str | Path) -> np.ndarray:
@@ -71,9 +77,16 @@ class _Source:
     dataset: str | None
     shape: tuple[int, ...]
     dtype: np.dtype
+    spooled: bool
+    token: UUID = field(default_factory=uuid4)  # a file that is opened anew may have changed
     ndim: int = 3
 
     def __getitem__(self, index: Any) -> np.ndarray:
+        if self.spooled:
+            with _spooling:
+                spool = _spool(self)
+            if spool is not None:
+                return spool[index]
         with _opened(self.path, self.dataset) as raw:
             return np.array(raw.data[index], self.dtype.newbyteorder("="))
 
@@ -85,6 +98,12 @@ class _Source:
         return dask.array.from_array(
             self, chunks, name=False, fancy=False, meta=np.empty((0, 0, 0), self.dtype.newbyteorder("="))
         )
+
+
+@lru_cache(maxsize=KEPT_SPOOLS)
+def _spool(source: _Source) -> Spool | None:
+    with _opened(source.path, source.dataset) as raw:
+        return Spool(raw.data) if Spool.has_room_for(raw.data) else None
 
 
 def own_angles(raw: Raw, path: Path, unit: str | None, notes: list[object]) -> np.ndarray | AngleFit | None:
@@ -144,11 +163,11 @@ def read_raw(path: Path, dataset: str | None, lazy: bool | None) -> Raw:
         check_header(shape, raw.data.dtype, in_memory=not lazy)
         raw.verify()
         on_disk = lazy and len(shape) == 3 and path.suffix.lower() not in (".npz", ".mat")
-        data = (
-            _Source(path.resolve(), dataset, shape, raw.data.dtype).lazily(raw.rows_first)
-            if on_disk
-            else np.array(raw.data[:])
-        )
+        if on_disk:
+            spooled = not raw.rows_first and decodes_whole_views(raw.data)
+            data = _Source(path.resolve(), dataset, shape, raw.data.dtype, spooled).lazily(raw.rows_first)
+        else:
+            data = np.array(raw.data[:])
         flats, darks = (
             None if frames is None else np.array(frames[:], np.float32) for frames in (raw.flats, raw.darks)
         )

@@ -28,7 +28,7 @@ class ViewNames:
     counted: bool = True
 
     @classmethod
-    def of(cls, paths: list[Path]) -> "ViewNames":
+    def of(cls, paths: list[Path]) -> ViewNames:
         """By the frame counter where there is one; else by the numbers from left to right, with their signs."""
         paths = sorted(paths, key=_natural)
         parts = [_NUMBER.split(path.stem.casefold()) for path in paths]

@@ -33,7 +33,7 @@ class ConeBeam:
             )
 
     @classmethod
-    def in_pixels(cls, distance: float, source_row: float | None = None) -> "ConeBeam":
+    def in_pixels(cls, distance: float, source_row: float | None = None) -> ConeBeam:
         """For a source so many of the image's pixels from the axis, which is all that the angles and the image need."""
         return cls(distance, distance, 1.0, source_row)
 

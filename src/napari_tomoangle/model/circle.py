@@ -38,7 +38,7 @@ class Gaps:
     widths: np.ndarray
 
     @classmethod
-    def of(cls, angles: np.ndarray, period: float = HALF_TURN) -> "Gaps":
+    def of(cls, angles: np.ndarray, period: float = HALF_TURN) -> Gaps:
         places = np.asarray(angles, float) % period
         order = np.argsort(places, kind="stable")
         return cls(order, places[order], np.diff(places[order], append=places[order[:1]] + period))
@@ -53,7 +53,7 @@ class Arc:
     inner_gap: float
 
     @classmethod
-    def of(cls, angles: np.ndarray) -> "Arc":
+    def of(cls, angles: np.ndarray) -> Arc:
         gaps = Gaps.of(angles)
         length = HALF_TURN - gaps.widths.max()
         return cls(gaps.places[gaps.widths.argmax()] - length / 2, length, np.sort(gaps.widths)[-2:][0])

@@ -22,7 +22,7 @@ class AngleDistributions:
     offsets: np.ndarray
     weights: np.ndarray
 
-    def of_views(self, views: np.ndarray) -> "AngleDistributions":
+    def of_views(self, views: np.ndarray) -> AngleDistributions:
         return AngleDistributions(self.offsets[views], self.weights[views])
 
     def density(self, view: int) -> tuple[np.ndarray, np.ndarray]:
@@ -95,7 +95,7 @@ class AngleFit:
         offsets = self.uncertainty[:, None] * steps
         return AngleDistributions(offsets, np.broadcast_to(weights / weights.sum(), offsets.shape))
 
-    def of_views(self, views: np.ndarray) -> "AngleFit":
+    def of_views(self, views: np.ndarray) -> AngleFit:
         """The fit of some of the views, in the order given."""
         spread = self.distributions
         return replace(
@@ -109,7 +109,7 @@ class AngleFit:
             pae_angles=None if self.pae_angles is None else self.pae_angles[views],
         )
 
-    def among(self, views: np.ndarray, angles: np.ndarray) -> "AngleFit":
+    def among(self, views: np.ndarray, angles: np.ndarray) -> AngleFit:
         """This fit of some ``views`` for all, of which the others are outliers at their ``angles``."""
         if len(views) == len(angles):
             return self
@@ -133,7 +133,7 @@ class AngleFit:
             ),
         )
 
-    def turned(self, degrees: float = 0.0, mirror: bool = False) -> "AngleFit":
+    def turned(self, degrees: float = 0.0, mirror: bool = False) -> AngleFit:
         """The same fit for the object mirrored top to bottom (if asked), then turned anticlockwise."""
         check_mirror(mirror, self.beam)
         sign = -1 if mirror else 1

@@ -25,7 +25,7 @@ class Cone:
     height: float = 1.0
 
     @classmethod
-    def level(cls, rows: int, source_row: float, height: float = 1.0) -> "Cone":
+    def level(cls, rows: int, source_row: float, height: float = 1.0) -> Cone:
         """With a slice for each row."""
         return cls(rows, rows, source_row, source_row, height)
 
@@ -34,12 +34,12 @@ class Cone:
         """The row that is most nearly a fan."""
         return round(min(max(self.source_row, 0), self.rows - 1))
 
-    def binned(self, count: int) -> "Cone":
+    def binned(self, count: int) -> Cone:
         """For so many even bands of the rows."""
         factor = self.rows / count
         return Cone.level(count, (self.source_row + 0.5) / factor - 0.5, self.height * factor)
 
-    def between(self, rows: range, slices: range) -> "Cone":
+    def between(self, rows: range, slices: range) -> Cone:
         """Only these. The slices may lie beyond the volume."""
         return Cone(len(rows), len(slices), self.source_row - rows.start, self.source_slice - slices.start, self.height)
 
@@ -63,10 +63,10 @@ class Poses:
     shifts: np.ndarray
 
     @classmethod
-    def steady(cls, angles: np.ndarray) -> "Poses":
+    def steady(cls, angles: np.ndarray) -> Poses:
         return cls(np.asarray(angles, float), np.zeros(len(angles)))
 
-    def of_views(self, views: np.ndarray | slice) -> "Poses":
+    def of_views(self, views: np.ndarray | slice) -> Poses:
         return Poses(self.angles[views], self.shifts[views])
 
 
@@ -87,12 +87,12 @@ class Geometry:
     cone: Cone | None = None
 
     @classmethod
-    def steady(cls, angles: np.ndarray, size: int, width: int, centre: float | None = None) -> "Geometry":
+    def steady(cls, angles: np.ndarray, size: int, width: int, centre: float | None = None) -> Geometry:
         """Parallel views without shifts; by default the axis is at the detector's middle."""
         return cls(Poses.steady(angles), size, width, (width - 1) / 2 if centre is None else centre)
 
     @classmethod
-    def around(cls, angles: np.ndarray, size: int, fan: float = 0.0) -> "Geometry":
+    def around(cls, angles: np.ndarray, size: int, fan: float = 0.0) -> Geometry:
         """Steady, with a detector that holds the image's corners."""
         width = math.ceil(2 * shadow(math.hypot(size, size) / 2, fan))
         return replace(cls.steady(angles, size, width), fan=fan)
@@ -119,10 +119,10 @@ class Geometry:
         """Of the images that go with sinograms of this shape."""
         return (*(sinograms[:-2] if self.cone is None else [self.cone.slices]), self.size, self.size)
 
-    def of_views(self, views: np.ndarray | slice) -> "Geometry":
+    def of_views(self, views: np.ndarray | slice) -> Geometry:
         return replace(self, poses=self.poses.of_views(views))
 
-    def padded(self, before: int, after: int) -> "Geometry":
+    def padded(self, before: int, after: int) -> Geometry:
         """With columns added to both ends of the detector."""
         return replace(self, width=self.width + before + after, centre=self.centre + before)
 

@@ -75,20 +75,20 @@ class Scan:
             return None
         return Cone.level(self.projections.shape[1], self.beam.level(self.projections.shape[1]))
 
-    def noting(self, *entries: object) -> "Scan":
+    def noting(self, *entries: object) -> Scan:
         return replace(self, history=(*self.history, *entries))
 
-    def with_fit(self, fit: AngleFit) -> "Scan":
+    def with_fit(self, fit: AngleFit) -> Scan:
         return replace(self, angles=fit.angles, fit=fit)
 
-    def of_views(self, views: np.ndarray) -> "Scan":
+    def of_views(self, views: np.ndarray) -> Scan:
         """Some of the views, in the order given."""
         angles, fit = None if self.angles is None else self.angles[views], self.fit and self.fit.of_views(views)
         # Steps that speak of single views would no longer hold, so only their words stay.
         history = tuple(step if isinstance(step, Transposition) else str(step) for step in self.history)
         return replace(self, projections=self.projections[views], angles=angles, history=history, fit=fit)
 
-    def turned(self, degrees: float = 0.0, mirror: bool = False) -> "Scan":
+    def turned(self, degrees: float = 0.0, mirror: bool = False) -> Scan:
         """The scan with the angles of its object mirrored top to bottom (if asked), then turned anticlockwise."""
         check_mirror(mirror, self.beam)
         if self.fit is not None:

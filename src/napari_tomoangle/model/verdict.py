@@ -67,7 +67,7 @@ class Verdict:
     source: float | None = None
 
     @classmethod
-    def sound(cls, views: int, arc: float, rough: bool = False) -> "Verdict":
+    def sound(cls, views: int, arc: float, rough: bool = False) -> Verdict:
         """For so many ``views`` over ``arc`` degrees of directions. ``rough``: they leave a clear misfit."""
         reason = f"The {views} views are consistent with one object at these angles."
         if arc < SMEARED_ARC and views > DENSE_VIEWS:
@@ -77,16 +77,16 @@ class Verdict:
         return cls(True, reason)
 
     @classmethod
-    def of_part(cls, views: int) -> "Verdict":
+    def of_part(cls, views: int) -> Verdict:
         fit = "view fits the part at this angle" if views == 1 else f"{views} views fit the part at these angles"
         return cls(True, f"The {fit}.")
 
     @classmethod
-    def of_family(cls, views: int) -> "Verdict":
+    def of_family(cls, views: int) -> Verdict:
         return cls(True, f"The network knows this kind of object, and the {views} views are consistent at its angles.")
 
     @classmethod
-    def against(cls, trouble: Trouble, source: float | None = None, **figures: float | str) -> "Verdict":
+    def against(cls, trouble: Trouble, source: float | None = None, **figures: float | str) -> Verdict:
         return cls(
             False, trouble.value.format(source=source, **figures), trouble, source if trouble is Trouble.FAN else None
         )

@@ -29,7 +29,7 @@ class Logarithm:
     source: str
 
     @classmethod
-    def of(cls, sample: np.ndarray, dark: np.ndarray, beam: np.ndarray | None, source: str) -> "Logarithm":
+    def of(cls, sample: np.ndarray, dark: np.ndarray, beam: np.ndarray | None, source: str) -> Logarithm:
         if beam is None:
             beam = np.ones_like(dark)
         else:

@@ -38,7 +38,7 @@ class Padding:
     """Zeros at the ends of lines, which alignment leaves where it has moved a frame."""
 
     @classmethod
-    def of(cls, sample: np.ndarray) -> "Padding | None":
+    def of(cls, sample: np.ndarray) -> Padding | None:
         """An object rises from true zeros gradually in most views; padding ends at a cliff in all of them."""
         if len(sample) < FEWEST_VIEWS or sample[..., [0, -1]].all():
             return None

@@ -28,7 +28,7 @@ class Hardening:
     power: int
 
     @classmethod
-    def of(cls, sinograms: np.ndarray) -> "Hardening | None":
+    def of(cls, sinograms: np.ndarray) -> Hardening | None:
         """The curve that makes the sums of ``(row, view, column)`` most alike; None if they are alike already."""
         whole = [rows for rows in sinograms if truncation(rows, quiet_noise(rows)) < THICKEST_EDGE]
         if not whole or sinograms.shape[1] < FEWEST_VIEWS:

@@ -29,7 +29,7 @@ class Slab:
     darkens: bool
 
     @classmethod
-    def of(cls, sinogram: np.ndarray, angles: np.ndarray | None) -> "Slab | None":
+    def of(cls, sinogram: np.ndarray, angles: np.ndarray | None) -> Slab | None:
         count = max(NARROWEST, round(MARGINS[-1] * sinogram.shape[1]))
         levels = np.median(np.hstack([sinogram[:, :count], sinogram[:, -count:]]), 1).astype(float)
         if len(levels) < FEWEST_VIEWS or np.ptp(levels) <= LEAST_CHANGE * np.abs(levels).min():

@@ -30,7 +30,7 @@ class Zingers:
     least: np.ndarray
 
     @classmethod
-    def of(cls, sample: np.ndarray) -> "Zingers":
+    def of(cls, sample: np.ndarray) -> Zingers:
         sample = some_views(sample, 32)
         steepest = np.median(np.abs(np.diff(sample)).max(2), 0)
         peak = np.abs(sample.mean(0)).max(1)

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     import torch
 
 
-def projector(geometry: Geometry, device: "torch.device | None" = None) -> Projector:
+def projector(geometry: Geometry, device: torch.device | None = None) -> Projector:
     """The numba kernels on arrays, or with a ``device`` the same operator on its tensors."""
     if device is None:
         return (CpuRayProjector if geometry.fan else CpuProjector)(geometry)
@@ -21,7 +21,7 @@ def projector(geometry: Geometry, device: "torch.device | None" = None) -> Proje
     return TensorProjector(geometry, device)
 
 
-def differentiable(geometry: Geometry, device: "torch.device") -> Callable[["torch.Tensor"], "torch.Tensor"]:
+def differentiable(geometry: Geometry, device: torch.device) -> Callable[[torch.Tensor], torch.Tensor]:
     """Projection of the device's tensors by whichever projector is fastest there."""
     from .tensors import through_arrays
 

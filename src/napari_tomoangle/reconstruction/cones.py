@@ -26,7 +26,7 @@ class ConeSolver:
     cone: Cone
 
     @classmethod
-    def of(cls, method: Method, cone: Cone, sample: np.ndarray, bands: np.ndarray) -> "ConeSolver":
+    def of(cls, method: Method, cone: Cone, sample: np.ndarray, bands: np.ndarray) -> ConeSolver:
         """sample: the ``(view, column)`` row that shows most. bands: ``(band, view, column)`` of all rows."""
         if not method.takes_cones:
             raise ValueError("This method fits one slice at a time, and cannot take a cone. Use 'sart' or 'fbp'.")

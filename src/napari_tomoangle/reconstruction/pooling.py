@@ -24,7 +24,7 @@ class Pool:
     shares: sparse.csr_array
 
     @classmethod
-    def of(cls, source: Geometry, spread: AngleDistributions | None) -> "Pool":
+    def of(cls, source: Geometry, spread: AngleDistributions | None) -> Pool:
         """Views that are sharp in angle, and too few to share bins, are left as they are."""
         step = np.rad2deg(min(1.6 / source.size, 0.0175))  # the rim moves by less than a pixel
         if spread is not None and np.mean((spread.weights * spread.offsets**2).sum(1)) < SHARP**2:

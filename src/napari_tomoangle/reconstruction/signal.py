@@ -21,7 +21,7 @@ class Signal:
     lower: float = 0.0
 
     @classmethod
-    def of(cls, sinogram: np.ndarray, geometry: Geometry) -> "Signal":
+    def of(cls, sinogram: np.ndarray, geometry: Geometry) -> Signal:
         """The noise is rounded in proportion to the rms, and that to few enough values for a GPU to batch slices."""
         rms = float(np.sqrt(np.mean(np.square(some_views(sinogram, 64), dtype=float))))
         if not rms:

@@ -33,7 +33,7 @@ class Plan:
     exterior: int = 0
 
     @classmethod
-    def of(cls, method: Method, sinogram: np.ndarray, least: int = 0) -> "Plan":
+    def of(cls, method: Method, sinogram: np.ndarray, least: int = 0) -> Plan:
         """``least``: of the margin and the exterior together."""
         unmeasured = _unmeasured(sinogram)
         geometry = method.geometry

@@ -14,6 +14,7 @@ from ..runtime.slabs import rows_per_slab
 from ..runtime.threads import core_count, shares, thread_map
 from .cones import ConeSolver
 from .methods.binary import BinarySart, fitted_level, has_few_views, material_level
+from .methods.convolution import Suited
 from .methods.fbp import Fbp
 from .methods.inr import Inr
 from .methods.method import Method
@@ -21,7 +22,7 @@ from .methods.plain_sart import PlainSart
 from .methods.sart import Sart
 from .slices import Plan, solve_slices
 
-METHODS: dict[str, type[Method]] = {"sart": Sart, "fbp": Fbp, "inr": Inr, "plain-sart": PlainSart}
+METHODS: dict[str, type[Method]] = {"auto": Suited, "sart": Sart, "fbp": Fbp, "inr": Inr, "plain-sart": PlainSart}
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +49,7 @@ class Reconstruction:
 
 
 def method_for(name: str, geometry: Geometry, binary: bool) -> type[Method]:
-    return BinarySart if name == "sart" and binary and has_few_views(geometry) else METHODS[name]
+    return BinarySart if name in ("auto", "sart") and binary and has_few_views(geometry) else METHODS[name]
 
 
 def solve(
@@ -74,7 +75,7 @@ def solve(
         image = _slab(stack, method, progress) if isinstance(stack, np.ndarray) else _lazy(stack, method)
     else:
         assert bands is not None
-        solver = ConeSolver.of(method, cone, sample, bands)
+        solver, progress = ConeSolver.of(method, cone, sample, bands), portion(progress, 0, 1, previews=False)
         image = solver(stack, range(cone.slices), progress) if isinstance(stack, np.ndarray) else solver.lazily(stack)
     level = method.level
     if binary and level is None:
@@ -87,7 +88,7 @@ def solve(
 def _level(method: Method, sinogram: np.ndarray, progress: Progress) -> float:
     plan = Plan.of(method, sinogram)
     whole, (sinogram,) = plan.applied(method, sinogram[None])
-    grey = Sart(whole.geometry, whole.spread, device=whole.device)
+    grey = Suited(whole.geometry, whole.spread, device=whole.device)
     level = material_level(grey(sinogram[None], plan.signal, portion(progress, 0, 0.25, previews=False)))
     if has_few_views(whole.geometry):
         return fitted_level(whole.geometry, sinogram, plan.signal, level, portion(progress, 0.25, 1))
@@ -106,12 +107,12 @@ def _slab(stack: np.ndarray, method: Method, progress: Progress = silent, thread
     def run(part: slice) -> None:
         def report(update: Update) -> None:
             done[part] = update.fraction
-            progress(Update(update.stage, float(done.mean())))
+            progress(Update(update.stage, float(done.mean()), update.preview if part.start == rows // 2 else None))
 
         volume[part] = solve_slices(method, stack[:, part].swapaxes(0, 1), report)
         report(Update("Reconstructing slices", 1.0))
 
-    parts = shares(rows, -(-rows // together))
+    parts = sorted(shares(rows, -(-rows // together)), key=lambda part: part.start != rows // 2)  # for its previews
     thread_map(run, parts, core_count() if threads and method.torch_device is None else 1)
     return volume
 

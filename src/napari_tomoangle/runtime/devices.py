@@ -20,7 +20,7 @@ def available_devices() -> list[str]:
     return [name for name, found in present.items() if found]
 
 
-def choose_device(name: str | None = None) -> "torch.device":
+def choose_device(name: str | None = None) -> torch.device:
     """For networks: the named device, or the fastest one for None and "auto"."""
     import torch
 
@@ -36,7 +36,7 @@ def choose_device(name: str | None = None) -> "torch.device":
     return torch.device(name)
 
 
-def named_gpu(name: str | None) -> "torch.device | None":
+def named_gpu(name: str | None) -> torch.device | None:
     """For projectors, whose CPU kernels are the default: the GPU that ``name`` asks for, if it asks for one."""
     if name in (None, "auto", "cpu"):
         return None
@@ -44,7 +44,7 @@ def named_gpu(name: str | None) -> "torch.device | None":
     return None if device.type == "cpu" else device
 
 
-def mixed_precision(device: "torch.device") -> "torch.autocast":
+def mixed_precision(device: torch.device) -> torch.autocast:
     """A context that runs networks in bfloat16 on CUDA cards built for it, and changes nothing elsewhere."""
     import torch
 
@@ -54,7 +54,7 @@ def mixed_precision(device: "torch.device") -> "torch.autocast":
 
 
 @contextmanager
-def seeded(seed: int, device: "torch.device | None" = None) -> Iterator[None]:
+def seeded(seed: int, device: torch.device | None = None) -> Iterator[None]:
     """Seed the global generators that torch's layers draw on, for one thread at a time, and restore them after.
 
     Only the CPU's and that of ``device`` are touched.

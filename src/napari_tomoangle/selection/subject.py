@@ -105,7 +105,7 @@ class Subject:
         # Of the same parity as the square that the detector holds at every angle: the grid of a projected blueprint.
         inner = int(size / math.sqrt(2))
         geometry = replace(geometry, size=size - (size - inner) % 2)
-        full = solve(method_for("sart", geometry, binary=True)(geometry), sinogram, True, progress)
+        full = solve(method_for("auto", geometry, binary=True)(geometry), sinogram, True, progress)
         truth = full.result()
         empty = min(
             np.argmax(np.append(lines, True)) for axis in (0, 1) for lines in (truth.any(axis), truth.any(axis)[::-1])

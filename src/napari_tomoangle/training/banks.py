@@ -48,7 +48,7 @@ class ViewBank:
     angles: np.ndarray
 
     @classmethod
-    def build(cls, make: Callable[[int], ViewsAndAngles], objects: range, progress: Progress) -> "ViewBank":
+    def build(cls, make: Callable[[int], ViewsAndAngles], objects: range, progress: Progress) -> ViewBank:
         """The bank of ``make(index)`` for each index in ``objects``."""
         bank = cls(
             np.empty((len(objects), VIEWS_PER_OBJECT, WIDTH), np.float16),

@@ -23,7 +23,7 @@ class Frames:
     offsets: np.ndarray
 
     @classmethod
-    def of(cls, examples: ViewBank) -> "Frames":
+    def of(cls, examples: ViewBank) -> Frames:
         """Each example is turned like the earlier one that it is most like, so several kinds may be mixed."""
         signs, offsets = np.ones(len(examples.views)), np.zeros(len(examples.views))
         anchors: list[np.ndarray] = []

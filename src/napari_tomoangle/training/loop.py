@@ -82,7 +82,7 @@ def run(task: Task, schedule: Schedule, output: Path, settings: dict[str, Any], 
             seconds_left = state.seconds * (schedule.steps / state.step - 1)
             step = TrainingStep(state.step, loss, seconds_left, _validate(task) if due else None)
             progress(Update("Training", state.step / schedule.steps, step))
-    except (Cancelled, KeyboardInterrupt, Terminated):
+    except Cancelled, KeyboardInterrupt, Terminated:
         save_unfinished()
         raise
     result = TrainingResult(output, state.before, _validate(task), state.seconds)

@@ -27,7 +27,7 @@ class Aligned:
     row: int | None
 
     @classmethod
-    def of(cls, source: Snapshot, options: dict[str, Any], centre: float | None, progress: Progress) -> "Aligned":
+    def of(cls, source: Snapshot, options: dict[str, Any], centre: float | None, progress: Progress) -> Aligned:
         from ..alignment.locating import level_row
         from ..alignment.straightening import upright
         from ..measures.rows import liveliest

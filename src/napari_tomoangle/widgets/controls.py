@@ -93,7 +93,7 @@ class LayerChoice(QComboBox):
 class WeightsChoice(QComboBox):
     """The shipped weights, those trained in the plugin, or any file."""
 
-    _all: ClassVar[WeakSet["WeightsChoice"]] = WeakSet()
+    _all: ClassVar[WeakSet[WeightsChoice]] = WeakSet()
 
     def __init__(self, kind: str, first: str = "shipped") -> None:
         super().__init__()

@@ -26,7 +26,7 @@ def guarded(action: Callable[[Any], None]) -> Callable[[Any], None]:
     """For a dock's actions: bad input becomes a notification."""
 
     @wraps(action)
-    def run(dock: "Dock", *_: Any) -> None:
+    def run(dock: Dock, *_: Any) -> None:
         try:
             action(dock)
         except (ValueError, OSError) as error:

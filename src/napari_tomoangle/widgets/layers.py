@@ -34,7 +34,7 @@ class Snapshot:
     is_labels: bool
 
     @classmethod
-    def of(cls, layer: Any) -> "Snapshot":
+    def of(cls, layer: Any) -> Snapshot:
         if layer is None:
             raise ValueError(
                 "Choose a layer first: drop a file here or on the viewer, or open a sample from the File menu."

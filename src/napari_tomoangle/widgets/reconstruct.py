@@ -1,6 +1,7 @@
 """The Reconstruct dock."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ from .dock import Dock, guarded
 from .infer import INFERENCE
 from .layers import Snapshot
 from .plots import RED
-from .slices import Slice, SliceLayer
+from .slices import Slice, SliceLayer, first_look
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +34,7 @@ class ReconstructWidget(Dock):
     def __init__(self, viewer: ViewerModel) -> None:
         super().__init__(viewer)
         self.last: _Run | None = None
+        self._target: SliceLayer | None = None
         self.scores: dict[str, float] = {}
         self._scoring = self.quiet_runner()
         self.source = controls.LayerChoice(
@@ -53,11 +55,11 @@ class ReconstructWidget(Dock):
             text="last view at the range's end",
             tooltip="Tick if the last view is at the range's end, not one step before it",
         )
-        methods = {"SART": "sart", "FBP": "fbp", "INR": "inr", "plain SART": "plain-sart"}
+        methods = {"auto": "auto", "SART": "sart", "FBP": "fbp", "INR": "inr", "plain SART": "plain-sart"}
         self.method = controls.choice(
             "Method",
             methods,
-            "SART suits most data and FBP is the fastest; the INR is slow, and can gain a little in heavy noise",
+            "Auto is SART, or a faster equal where the views allow. FBP is the fastest; the INR is slow",
         )
         self.binary = CheckBox(
             text="one material (binary)", tooltip="Gives a Labels layer, and far better slices from few views"
@@ -126,28 +128,38 @@ class ReconstructWidget(Dock):
         span, end_included, align = self.span.value, self.end_included.value, controls.decided(self.align)
         settings = {"centre": self.centre.setting, "device": self.device.value, "seed": self.seed.value}
 
-        def work(progress: Progress) -> Scan:
+        name = f"{source.name} {'reconstruction' if self.method.value == 'auto' else self.method.current_choice}"
+
+        def load(progress: Progress) -> tuple[Scan, np.ndarray | None]:
             scan = source.scan(options | ({"stored_angles": False} if origin == "even" else {}), given)
             if origin == "even":
                 scan = replace(scan, angles=np.linspace(0, span, scan.views, endpoint=end_included), fit=None)
-            from ..api.alignment import checked
             from ..api.angles import with_angles
 
             scan = with_angles(scan, scan.angles is not None, progress=progress, **settings)
+            return scan, first_look(scan, settings["centre"])
+
+        def check(scan: Scan, progress: Progress) -> Scan:
+            from ..api.alignment import checked
+
             found = checked(scan, settings["centre"], align, progress)
             return scan if found.scan.fit is scan.fit and not found.reversed else found.scan.noting(*found.notes)
 
-        def loaded(scan: Scan) -> None:
-            doubt = " (doubtful)" if scan.fit and not scan.fit.reliable else ""
-            self.last = _Run(
-                source,
-                scan,
-                SliceLayer(self.viewer, source, scan, f"{source.name} {self.method.current_choice}{doubt}"),
-            )
+        def loaded(result: tuple[Scan, np.ndarray | None]) -> None:
+            self._target = SliceLayer(self.viewer, source, result[0], name)
+            if result[1] is not None:
+                self._target.preview([result[1]])
+            self.start(partial(check, result[0]), partial(ready, self._target))
+
+        def ready(target: SliceLayer, scan: Scan) -> None:
+            if scan.fit and not scan.fit.reliable:
+                target.rename(f"{name} (doubtful)")
+            self.last = _Run(source, scan, target)
             self.nudge()
 
+        self._drop_preview()
         self.last = None
-        self.start(work, loaded)
+        self.start(load, loaded)
 
     @guarded
     def nudge(self) -> None:
@@ -214,8 +226,8 @@ class ReconstructWidget(Dock):
         self.figures.say("PSNR {PSNR:.1f} dB    IoU {IoU:.3f}    RME {RME:.3f}".format(**scores) if scores else "")
 
     def _drop_preview(self) -> None:
-        if self.last is not None:
-            self.last.target.drop_preview()
+        if self._target is not None:
+            self._target.drop_preview()
 
     def _update_controls(self, *_: Any) -> None:
         self.run_button.setEnabled(not self.runner.busy)

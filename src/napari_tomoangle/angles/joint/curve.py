@@ -60,13 +60,13 @@ class Points:
     squares: np.ndarray
 
     @classmethod
-    def of_views(cls, moments: Moments, radians: np.ndarray) -> "Points":
+    def of_views(cls, moments: Moments, radians: np.ndarray) -> Points:
         return cls(radians, np.ones(len(radians)), moments.values.astype(float), moments.squares.sum(0, dtype=float))
 
-    def moved(self, radians: np.ndarray) -> "Points":
+    def moved(self, radians: np.ndarray) -> Points:
         return replace(self, radians=radians)
 
-    def pooled(self, count: int) -> "Points":
+    def pooled(self, count: int) -> Points:
         """At most ``count`` points, each at the mean angle of what it holds."""
         radians = self.radians % (2 * np.pi)
         order = np.argsort(radians)

@@ -72,23 +72,23 @@ class Moments:
         """Whether the centroid plainly moves."""
         return self.has_centroid and bool(self.power[0] > SIGNIFICANT**2)
 
-    def of_views(self, views: np.ndarray | slice) -> "Moments":
+    def of_views(self, views: np.ndarray | slice) -> Moments:
         return replace(self, values=self.values[views])
 
-    def of_symmetric_object(self) -> "Moments":
+    def of_symmetric_object(self) -> Moments:
         """The same views under a prior without sines. The centroid keeps its own, and may yet tell the sides apart."""
         prior = self.prior.copy()
         prior[1:, 1::2] *= 2
         prior[1:, 2::2] *= FORBIDDEN
         return replace(self, prior=prior, symmetric=True)
 
-    def with_details_within(self, reach: float) -> "Moments":
+    def with_details_within(self, reach: float) -> Moments:
         """Under the prior of an object whose details lie so much nearer to its middle than is usual."""
         prior = self.prior.copy()
         prior[:, 1:] = 2 * self.power[:, None] * _spectrum(self.orders, reach)[:, 1:]
         return replace(self, prior=prior)
 
-    def of_folded_object(self, folds: int, flaw: np.ndarray | float = 0.0, mirror: bool = False) -> "Moments":
+    def of_folded_object(self, folds: int, flaw: np.ndarray | float = 0.0, mirror: bool = False) -> Moments:
         """Under the prior of an object with so many equal sides, and ``(moment,)`` the power of what breaks them."""
         terms = np.arange(self.prior.shape[1])
         kept = (self.harmonics % folds == 0) & ~(mirror & (terms % 2 == 0))
@@ -100,7 +100,7 @@ class Moments:
         prior[first:, 1:] = (2 * self.power[:, None] * shares)[first:]
         return replace(self, prior=prior, folds=folds)
 
-    def leading(self, count: int, centroid: bool = True) -> "Moments":
+    def leading(self, count: int, centroid: bool = True) -> Moments:
         """The ``count`` lowest orders among those that carry signal."""
         first = int(self.has_centroid and not centroid)
         strength = self.squares.mean(0) + self.orders % 2 * self.means**2 - 1
@@ -108,7 +108,7 @@ class Moments:
         ranked = first + np.argsort(~strong[first:], kind="stable")
         return self.only(np.sort(ranked[:count]))
 
-    def only(self, chosen: np.ndarray) -> "Moments":
+    def only(self, chosen: np.ndarray) -> Moments:
         terms = term_counts(self.orders[chosen]).max()
         values = np.ascontiguousarray(self.values[:, chosen])
         centroid = self.has_centroid and chosen[0] == 0

@@ -83,7 +83,7 @@ class Beliefs:
     offsets: np.ndarray
 
     @classmethod
-    def of(cls, beliefs: np.ndarray) -> "Beliefs":
+    def of(cls, beliefs: np.ndarray) -> Beliefs:
         angles = beliefs.argmax(1) * (360 / TURN)
         return cls(angles, sampled_offsets(beliefs, angles))
 

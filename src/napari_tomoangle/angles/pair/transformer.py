@@ -162,7 +162,7 @@ class AngleEstimator(PairNetwork):
         nn.init.zeros_(self.head.weight)
         self.compass = Compass(config.compass) if config.compass else None
 
-    def with_compass(self, width: int) -> "AngleEstimator":
+    def with_compass(self, width: int) -> AngleEstimator:
         """This network, with an untrained compass if it has none."""
         if self.compass is None:
             self.config, self.compass = replace(self.config, compass=width), Compass(width)

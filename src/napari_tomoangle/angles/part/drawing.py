@@ -25,7 +25,7 @@ class Drawing:
     radius: float
 
     @classmethod
-    def of(cls, images: Sequence[np.ndarray]) -> "Drawing":
+    def of(cls, images: Sequence[np.ndarray]) -> Drawing:
         """From images with their surroundings at 0. All are turned to lie as the first does."""
         images = [without_haze(image) for image in images]
         centroids = [np.array(ndimage.center_of_mass(image)) for image in images]

@@ -43,7 +43,7 @@ class Copies:
     rest: np.ndarray
 
     @classmethod
-    def of(cls, templates: np.ndarray, bend: float, stretch: float) -> "Copies":
+    def of(cls, templates: np.ndarray, bend: float, stretch: float) -> Copies:
         rng, count = np.random.default_rng(0), len(templates)
         # On average over such bends, an image changes as its blurred self does to first order.
         blurred = ndimage.gaussian_filter(templates, bend / PITCH, axes=(1, 2))
@@ -121,7 +121,7 @@ class Family:
     stranger: tuple[np.ndarray, np.ndarray]
 
     @classmethod
-    def of(cls, drawing: Drawing, report: Callable[[], None]) -> "Family":
+    def of(cls, drawing: Drawing, report: Callable[[], None]) -> Family:
         orders = np.arange(int(np.clip(ORDERS_PER_PIXEL * WINDOW * drawing.radius, 4, ORDERS)))
         places = (np.arange(GRID) - (GRID - 1) / 2) * PITCH
         sharpening = np.exp(0.5 * (GRID_BLUR * PITCH * np.pi * orders / (2 * WINDOW)) ** 2).astype(np.float32)

@@ -22,7 +22,7 @@ class Profiles:
     jitter: float
 
     @classmethod
-    def of(cls, sinogram: np.ndarray, noise: float, family: Family) -> "Profiles":
+    def of(cls, sinogram: np.ndarray, noise: float, family: Family) -> Profiles:
         """Of views whose sums are positive."""
         window = WINDOW * family.radius
         centroids = centroids_of(sinogram, np.ones(len(sinogram), bool), noise, window)[0]
@@ -32,7 +32,7 @@ class Profiles:
         reach, relative = min(window, sinogram.shape[1] / 2), noise / float(np.median(masses))
         return cls(values / masses, reach * relative**2, centroids, relative * np.sqrt(2 * reach**3 / 3))
 
-    def of_views(self, views: np.ndarray | slice) -> "Profiles":
+    def of_views(self, views: np.ndarray | slice) -> Profiles:
         return replace(self, values=self.values[views], centroids=self.centroids[views])
 
 

@@ -25,7 +25,7 @@ class Candidate:
     misfit: float = np.inf
 
     @classmethod
-    def of(cls, solution: Solution, in_order: Moments | None = None) -> "Candidate":
+    def of(cls, solution: Solution, in_order: Moments | None = None) -> Candidate:
         """``in_order``: the views, if they are in the order of acquisition."""
         # A path that turns back needs only half the curve, so a symmetric object would always seem to rock to
         # and fro. Such a path is charged for the curve as though it went on.

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 
 import numpy as np
-from scipy import fft, ndimage, special, stats
+from scipy import fft, ndimage, special
 
 from ...runtime.threads import thread_map
 from ..joint.curve import bin_design, bin_radians, fit_curve
@@ -68,7 +68,7 @@ def _phases(moments: Moments, folds: int, mirror: bool) -> Posterior:
     ]
     strong = strong if strong.shape[1] else moments.values
     first, second = np.linalg.svd(strong - strong.mean(0), full_matrices=False)[0].T[[0, min(1, strong.shape[1] - 1)]]
-    ranks = stats.rankdata(first if mirror else np.arctan2(second, first)) / (len(first) + 1)
+    ranks = (1 + (first if mirror else np.arctan2(second, first)).argsort().argsort()) / (len(first) + 1)
     phases = ranks * np.pi * (1 if mirror else 2)
     weights = special.softmax(30 * np.cos(folds * bin_radians(BINS) - phases[:, None]), 1)
     return anneal(moments.of_folded_object(folds, mirror=mirror), weights.astype(np.float32), ROUNDS)

@@ -19,7 +19,7 @@ from ...runtime.progress import Progress, Update
 from ..pooling import Pool
 from ..signal import Signal
 
-STEPS = 300
+STEPS = 160
 PADDING = 3  # slices are interpolated from a transform this much finer than the image's own
 POSITIVITY = 10.0
 
@@ -67,17 +67,18 @@ class Slicer:
         corners = np.floor(places) + np.array([[0, 0], [0, 1], [1, 0], [1, 1]])[:, None, None]
         weights = (1 - np.abs(places - corners)).prod(-1) * ((corners >= 0) & (corners < self.fine)).all(-1)
         self.weights = torch.tensor(weights, dtype=torch.float32, device=device)
-        self.corners = torch.tensor((corners % self.fine @ [1, self.fine]).astype(int).ravel(), device=device)
+        self.corners = torch.tensor(
+            ((corners + self.fine // 2) % self.fine @ [1, self.fine]).astype(int).ravel(), device=device
+        )
         # Dividing by the transform of the interpolation's kernel makes the interpolation nearly exact.
         taper = np.sinc((np.arange(size) - (size - 1) / 2) / self.fine) ** -2
         self.taper = torch.tensor(np.outer(taper, taper), dtype=torch.float32, device=device)
-        phase = np.exp(1j * np.pi * (size - 1) * np.fft.fftshift(np.fft.fftfreq(self.fine)))
+        phase = np.exp(1j * np.pi * (size - 1) * np.fft.fftfreq(self.fine))
         self.phase = torch.tensor(np.outer(phase, phase), dtype=torch.complex64, device=device)
 
     def __call__(self, image: Tensor) -> Tensor:
-        transform = _hartley(
-            torch.fft.fftshift(torch.fft.fft2(image * self.taper, (self.fine, self.fine))) * self.phase
-        )
+        rows = torch.fft.fft(image * self.taper, self.fine)  # the rows of padding need no transform
+        transform = _hartley(torch.fft.fft(rows, self.fine, 0) * self.phase)
         # Each of the two ways to pick values has a repeatable gradient on just one kind of device.
         values = transform.flatten()
         picked = values.index_select(0, self.corners) if values.device.type == "cpu" else values[self.corners]
@@ -114,7 +115,9 @@ def fit_field(
     slicer, means, length = (_rays if geometry.fan else _slices)(geometry, pool.means(sinogram[None])[0], device)
     # |shares' · slices − views|² needs the views only through these sums per bin.
     sums = torch.tensor(means * pool.mass[:, None] / scale, dtype=torch.float32, device=device)
-    gram = torch.tensor((pool.shares @ pool.shares.T).toarray(), device=device)
+    overlaps = pool.shares @ pool.shares.T
+    apart = overlaps.nnz == geometry.views  # no view is shared between bins
+    gram = torch.tensor(overlaps.diagonal()[:, None] if apart else overlaps.toarray(), device=device)
     smoothing = 1.7 * signal.smoothing(pool.source) * size / scale
 
     with seeded(seed):
@@ -122,14 +125,15 @@ def fit_field(
     field.to(device)
     others = [parameter for parameter in field.parameters() if parameter is not field.table]
     optimiser = torch.optim.Adam(
-        [{"params": [field.table], "lr": 0.08}, {"params": others, "lr": 2e-3}], betas=(0.9, 0.95)
+        [{"params": [field.table], "lr": 0.2}, {"params": others, "lr": 2e-3}], betas=(0.8, 0.95), fused=True
     )
     schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda step: (1 - step / steps) ** 2)
     with torch.enable_grad():
         for step in range(steps):
             image = field.image()
             slices = slicer(image)
-            misfit = (slices * (0.5 * gram @ slices - sums)).sum() / (length * pool.source.views)
+            slope = (torch.mul if apart else torch.matmul)(gram, slices.detach()) - sums
+            misfit = (slices * slope).sum() / (length * pool.source.views)  # only its gradient means anything
             down, right = image.diff(dim=0)[:, :-1], image.diff(dim=1)[:-1]
             variation = (down.square() + right.square() + 1e-3).sqrt().sum()
             negative = image.clamp(max=0).square().sum() if signal.lower == 0 else 0

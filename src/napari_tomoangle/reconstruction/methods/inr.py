@@ -20,7 +20,7 @@ class Inr(Method):
     takes_cones = False
 
     @cached_property
-    def torch_device(self) -> "torch.device":
+    def torch_device(self) -> torch.device:
         return choose_device(self.device)
 
     def __call__(self, sinograms: np.ndarray, signal: Signal, progress: Progress) -> np.ndarray:

@@ -40,7 +40,7 @@ class Method(ABC):
         """``(slice, size, size)`` from ``(row, view, column)``."""
 
     @cached_property
-    def torch_device(self) -> "torch.device | None":
+    def torch_device(self) -> torch.device | None:
         """Where the method runs; None for the CPU kernels."""
         return named_gpu(self.device)
 
