@@ -94,7 +94,10 @@ def slices():
     scores = np.mean(in_processes(_slices, [(number,) for number in range(12)]), 0)
     return table(
         ["Method", "PSNR (dB)", "IoU"],
-        [[name, f"{pair[0]:.1f}", f"{pair[1]:.3f}"] for name, pair in zip(("SART", "INR", "FBP"), scores, strict=True)],
+        [
+            [name, f"{pair[0]:.1f}", f"{pair[1]:.3f}"]
+            for name, pair in zip(("The default", "INR", "FBP"), scores, strict=True)
+        ],
     )
 
 

@@ -16,14 +16,15 @@ from .angles import in_true_frame
 from .cases import bent, is_right
 from .common import generator, in_processes, slashes, table
 from .networks import HEADER, PAPER, pair_errors, row
+from .pair_oracle import oracle
 
 FEW_VIEW_SCANS, PIPELINE_SCANS = 30, 2  # of each family
 
 
-def family(number):
+def family(number, count=110):
     rng = generator(8, number)
     prototype = field(rng)
-    return [bent(prototype, rng) for _ in range(110)]
+    return [bent(prototype, rng) for _ in range(count)]
 
 
 def _scan(image, count, snr, rng):
@@ -54,11 +55,16 @@ def _pipeline(image, weights, rng):
     return [(psnr(one.image, image), iou(one.result(), image > 0.5), error) for one in found]
 
 
+def floor(number):
+    members = family(number, 910)
+    return pair_errors(members[10:110], None, method=oracle(members[110:]))
+
+
 def measured(number, weights):
     members, rng = family(number)[10:], generator(73, number)
     few, strangers = members[:FEW_VIEW_SCANS], [field(rng) for _ in range(FEW_VIEW_SCANS // 3)]
     return (
-        [pair_errors(members, one) for one in (None, weights)],
+        [pair_errors(members, None), pair_errors(members, weights), floor(number)],
         [_few_views(*case, generator(74, number)) for case in ((few, None), (few, weights), (strangers, weights))],
         [
             np.mean([_pipeline(image, one, rng) for image in members[:count]], 0)
@@ -75,13 +81,14 @@ def _tuned(number):
 
 def tables(results):
     pairs, few, pipeline, seconds = (np.array(values) for values in zip(*results, strict=True))
-    before, after = np.median(pairs, 0)
+    before, after, best = np.median(pairs, 0)
     errors = [
         ["The paper, end to end", *PAPER],
         row("Shipped weights", before),
         row(f"Fine-tuned for {np.median(seconds):.0f} s on one core", after),
-        *(row(f"… family {number + 1}", one) for number, one in enumerate(pairs[:, 1])),
+        row("An oracle that knows 800 members", best),
     ]
+    each = [[number + 1, slashes(ours[0], 1), slashes(its[0], 1)] for number, (_, ours, its) in enumerate(pairs)]
     cases = ("No weights", "Fine-tuned", "Fine-tuned, but other objects")
     shares = [
         [name, *(f"{100 * share:.0f} %" for share in (np.median(rows[:, 0]), *rows.mean(0)))]
@@ -94,6 +101,7 @@ def tables(results):
     return "\n\n".join(
         [
             table(HEADER, errors),
+            table(["Family", "Error std (°), fine-tuned", "The oracle's"], each),
             table(["8 views at 20 dB", "Right, median family", "Right, all", "Reliable", "Reliable but wrong"], shares),
             table(["INR from weighted slices / the likeliest angle", "PSNR (dB)", "IoU", "Median error (°)"], images),
         ]

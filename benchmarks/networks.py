@@ -1,6 +1,7 @@
 """The pair network under the paper's protocol, and what each of its parts adds."""
 
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -17,9 +18,9 @@ HEADER = ["At 5 / 10 / 20 / 30 dB", "Error std (°)", "Median error (°)"]
 PAPER = ["14.15 / 8.83 / 5.31 / 3.92", ""]
 
 
-def pair_errors(images, weights, targets=25):
+def pair_errors(images, weights, targets=25, method=None):
     """``(2, snr)`` std and median: a clean reference, noisy targets up to 180° on, the most probable bin."""
-    rng = generator(6)
+    rng, method = generator(6), method or partial(ta.pair_probabilities, weights=weights)
     turns = rng.uniform(0, 180, (len(images), targets))
     views = [
         ta.project(image, rng.uniform(0, 360) + np.append(0, turn), 128)
@@ -28,7 +29,7 @@ def pair_errors(images, weights, targets=25):
     references, results = np.repeat([some[0] for some in views], targets, 0), []
     for snr in SNRS:
         noisy = np.vstack([add_noise(some[1:], snr, rng) for some in views])
-        errors = ta.pair_probabilities(references, noisy, weights=weights).argmax(1) - turns.ravel()
+        errors = method(references, noisy).argmax(1) - turns.ravel()
         results.append((wrapped(errors, 180).std(), np.median(np.abs(errors))))
     return np.transpose(results)
 

@@ -1,6 +1,7 @@
 """The GPU paths, on a pretend device; and on the real one, where there is one."""
 
 from dataclasses import replace
+from functools import cache
 from types import SimpleNamespace
 
 import dask.array
@@ -26,7 +27,7 @@ def pretend(request, monkeypatch):
     monkeypatch.setattr(torch.cuda, "get_device_capability", lambda _: (7, 5))
     monkeypatch.setattr(torch, "Generator", lambda _: generator())
     stateless = SimpleNamespace(get_rng_state=lambda _: None, set_rng_state=lambda *_: None)
-    monkeypatch.setattr(torch, "get_device_module", lambda _: stateless)
+    monkeypatch.setattr(torch, "get_device_module", cache(lambda _: stateless))  # torch looks for the cache
     # Torch's own optimisers would ask the driver these.
     monkeypatch.setattr(torch.cuda, "is_current_stream_capturing", lambda: False)
     networks._cached.cache_clear()

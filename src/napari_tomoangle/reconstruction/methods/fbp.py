@@ -14,6 +14,7 @@ from .method import Method
 from .redundancy import offset_weights, ray_weights
 
 PIXELS_PER_UPDATE = 1_000_000_000
+GRIDDED_VIEWS = 100  # fewer are back-projected in less time than the image's transform takes
 
 
 def ramp_filter(length: int, hann: float) -> np.ndarray:
@@ -70,7 +71,7 @@ class Fbp(Method):
     ) -> np.ndarray:
         """The plain method, for views that end in zeros. sides: see `ray_weights`."""
         hann, weights = min(1.0, 30 * signal.noise / signal.rms), view_weights(geometry, signal, sides)
-        if not geometry.fan and self.torch_device is None:
+        if not geometry.fan and self.torch_device is None and geometry.views >= GRIDDED_VIEWS:
             progress(Update("Back-projecting", 0))
             length = period(geometry)
             ramp = (
