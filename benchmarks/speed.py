@@ -5,6 +5,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -15,12 +16,14 @@ import napari_tomoangle as ta
 from napari_tomoangle.measures.errors import psnr
 from napari_tomoangle.model.geometry import Geometry
 from napari_tomoangle.projectors import projector
+from napari_tomoangle.runtime.threads import core_count
 from napari_tomoangle.selection.search import Trial, forward_selection, with_swaps
 from napari_tomoangle.simulation.icons import icons, render_icon
 
 from .common import SEED, duration, generator, seconds, table
 
 SIZES = ((128, 180), (256, 360), (512, 720), (1024, 1440))
+DEVICES = ("cuda", "cpu")
 
 
 def _astra(size, angles, algorithm, sinogram, iterations=1, **options):
@@ -288,11 +291,19 @@ def gpu():
                 ta.pair_probabilities, views[::-1].copy(), views, weights=paper
             ),
             "10⁴ pairs, compact": partial(ta.pair_probabilities, views[::-1].copy(), views),
-            "`infer_angles`, 10⁴ views": partial(ta.infer_angles, views),
-            "SART, 64 slices of 512 px × 720 views, GPU": partial(ta.reconstruct, stack, sweeps=1, device="cuda"),
-            "The same on the CPU": partial(ta.reconstruct, stack, sweeps=1, device="cpu"),
+            '`infer_angles(method="pae")`, 10⁴ views': partial(ta.infer_angles, views, "pae"),
         }
-        return table(
-            [torch.cuda.get_device_name(), "Time"],
-            [[name, duration(seconds(action, 3))] for name, action in actions.items()],
-        )
+        networks = [[name, duration(seconds(action, 3))] for name, action in actions.items()]
+    cone = replace(stack, beam=ta.ConeBeam.in_pixels(2000))
+    jobs = {
+        "The default": (stack, {}),
+        "SART, 1 sweep": (stack, {"sweeps": 1}),
+        "FBP": (stack, {"method": "fbp"}),
+        "FDK": (cone, {"method": "fbp"}),
+    }
+    volumes = [
+        [name, *(duration(seconds(partial(ta.reconstruct, data, align=False, device=on, **how), 1)) for on in DEVICES)]
+        for name, (data, how) in jobs.items()
+    ]
+    header = ["64 slices of 512 px × 720 views", "GPU", f"{core_count()} CPU cores"]
+    return "\n\n".join([table([torch.cuda.get_device_name(), "Time"], networks), table(header, volumes)])
