@@ -7,7 +7,7 @@ from scipy.special import softmax
 import napari_tomoangle as ta
 from napari_tomoangle.measures.noise import spectral_noise
 
-ORDERS, STEP, CANDIDATES = 32, 2, 8  # cosines of a view; degrees; and the reference's likeliest angles
+ORDERS, STEP, UNLIKELY = 32, 2, 5  # cosines of a view; degrees; and the log odds against an angle that is left out
 
 
 def _coefficients(views):
@@ -26,16 +26,17 @@ def oracle(members):
     halves = _coefficients(np.stack([ta.project(image, np.arange(0.0, 180, STEP), 128) for image in members], 1))
     copies = np.concatenate([halves, halves * (-1.0) ** np.arange(1, ORDERS + 1)])
     means = copies.mean(1)
-    spread = (copies - means[:, None]).swapaxes(1, 2) / np.sqrt(len(members))
-    own = 1.1 * spread @ spread.swapaxes(1, 2) + 1e-4 * np.eye(ORDERS)
+    spread = (copies - means[:, None]).swapaxes(0, 1).reshape(len(members), -1).astype(np.float32)
+    between = (spread.T @ spread / len(members)).reshape(2 * means.shape).swapaxes(1, 2)
+    own = 1.1 * np.einsum("aakl->akl", between).astype(float) + 1e-4 * np.eye(ORDERS)
     apart = np.abs((np.arange(0, 360, STEP) + 180) % 360 - 180)
 
     def of_one(reference, targets):
         values, first = _coefficients(targets), _coefficients(reference)
         noise, before = (spectral_noise(targets) / targets.mean()) ** 2, _log_densities(first[None], means, own)[0]
         logs = []
-        for angle in np.argsort(-before)[:CANDIDATES]:
-            shared = spread @ spread[angle].T
+        for angle in np.flatnonzero(before > before.max() - UNLIKELY):
+            shared = between[:, angle].astype(float)
             gain = shared @ np.linalg.inv(own[angle])
             left = own - gain @ shared.swapaxes(1, 2) + noise * np.eye(ORDERS)
             found = _log_densities(values, means + gain @ (first - means[angle]), left)

@@ -14,11 +14,11 @@ from .banks import ViewBank, with_noise
 from .frames import Frames
 from .pair_tasks import PaeTask
 
-VIEWS_PER_PAIR, PAIR_STEPS = 12, 0.15  # the compass is far cheaper than the transformer, which only some steps train
-SET_SIZES, FRAMED = (2, 2, 2, 4, 6, 12, 32), 0.6  # and the share of the sets larger than pairs that is framed
+VIEWS_PER_PAIR, PAIR_STEPS = 12, 0.1  # the compass is far cheaper than the transformer, which only some steps train
+SET_SIZES, FRAMED = (2, 2, 3, 4, 8, 12, 32), 0.45  # and the share of the sets larger than pairs that is framed
 SNR = (2.0, 30.0)
 STRANGERS = 0.05  # the share of sets that show other objects, of which the compass must claim to know nothing
-MOVED, FAR = 0.15, 0.5  # the shares of the sets whose object is moved within its window, and beyond it
+MOVED, FAR = 0.08, 0.5  # the shares of the sets whose object is moved within its window, and beyond it
 SHAKEN = 0.15  # the share of those that have no steady place
 IN_FRAME = 0.25  # the share of the run that teaches the examples' own frame, before any will do
 

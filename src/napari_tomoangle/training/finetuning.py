@@ -21,6 +21,7 @@ from ..runtime.devices import choose_device, seeded
 from ..runtime.progress import Progress, portion, silent
 from ..selection.cnn import Selector
 from ..simulation import family_member
+from .atlas import flows_to_the_mean, unbent
 from .banks import VIEWS_PER_OBJECT, ViewBank, ViewsAndAngles, mixed_views, random_views
 from .compass_task import CompassTask
 from .frames import Frames
@@ -34,7 +35,7 @@ from .selector_task import SelectorTask
 Example = np.ndarray | Scan
 VARIANTS = {"pae": 6000, "selector": 256}  # augmented copies to train on, at most
 COMPASS_WIDTH = 128
-BENDS, GRAINS = (0.5, 3.0), (10, 24)
+BENDS, GRAINS = (1.0, 3.0), (8, 22)
 
 
 def adapt(
@@ -87,6 +88,8 @@ def _pae_task(
 ) -> Task:
     def bank(examples: list[Example], indices: range, augment: bool, progress: Progress) -> ViewBank:
         examples = [example if isinstance(example, Scan) else _within_field(example) for example in examples]
+        images = [example for example in examples if isinstance(example, np.ndarray)]
+        flows = flows_to_the_mean(images) if augment and len(images) == len(examples) else [None] * len(examples)
 
         def make(index: int) -> ViewsAndAngles:
             rng, example = np.random.default_rng([seed, index]), examples[index % len(examples)]
@@ -95,6 +98,7 @@ def _pae_task(
                 chosen = rng.integers(example.views, size=VIEWS_PER_OBJECT)
                 views, angles = example.projections[chosen], example.angles[chosen]
             else:
+                example = unbent(example, flows[index % len(examples)], rng)
                 # The compass learns how bends show in a set of views, and so needs all kinds.
                 warp = () if network.compass is None else (rng.uniform(*BENDS), rng.uniform(*GRAINS))
                 views, angles = random_views(family_member(example, rng, *warp) if augment else example, rng)

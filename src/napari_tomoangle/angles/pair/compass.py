@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 TURN = 360  # bins
-FREQUENCIES, WHITENING = 26, 0.8  # waves across the window, and the power by which the finer ones are raised
+FREQUENCIES, WHITENING = 18, 0.5  # waves across the window, and the power by which the finer ones are raised
 MESSAGE = 64
 
 
@@ -19,7 +19,7 @@ class Compass(nn.Module):
         )
         self.tell = nn.Sequential(nn.Linear(width, width), nn.GELU(), nn.Linear(width, MESSAGE))
         self.hear = nn.Linear(MESSAGE, 2 * width)
-        self.decide = nn.Sequential(_Residual(width), nn.LayerNorm(width))
+        self.decide = nn.Sequential(_Residual(width), _Residual(width), nn.LayerNorm(width))
         self.head = nn.Linear(width, TURN)
         nn.init.zeros_(self.head.weight)
 
