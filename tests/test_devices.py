@@ -1,7 +1,6 @@
 """The GPU paths, on a pretend device; and on the real one, where there is one."""
 
 from dataclasses import replace
-from functools import cache
 from types import SimpleNamespace
 
 import dask.array
@@ -18,6 +17,12 @@ from napari_tomoangle.measures.errors import psnr
 from napari_tomoangle.runtime.devices import available_devices, mixed_precision
 
 
+@pytest.fixture(scope="module", autouse=True)
+def whole_torch():
+    """The first optimiser imports much of torch, which must not meet these tests' stand-ins."""
+    torch.optim.SGD([torch.zeros(1)])
+
+
 @pytest.fixture(params=["cuda", "mps"])
 def pretend(request, monkeypatch):
     """A context in which the computer has this kind of GPU, and no other."""
@@ -27,7 +32,7 @@ def pretend(request, monkeypatch):
     monkeypatch.setattr(torch.cuda, "get_device_capability", lambda _: (7, 5))
     monkeypatch.setattr(torch, "Generator", lambda _: generator())
     stateless = SimpleNamespace(get_rng_state=lambda _: None, set_rng_state=lambda *_: None)
-    monkeypatch.setattr(torch, "get_device_module", cache(lambda _: stateless))  # torch looks for the cache
+    monkeypatch.setattr(torch, "get_device_module", lambda _: stateless)
     # Torch's own optimisers would ask the driver these.
     monkeypatch.setattr(torch.cuda, "is_current_stream_capturing", lambda: False)
     networks._cached.cache_clear()

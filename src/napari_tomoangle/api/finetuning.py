@@ -50,7 +50,7 @@ def finetune(
     check_choice("task", task, FINETUNE_SCHEDULES)
     sources = list(examples) if isinstance(examples, list | tuple) else [examples]
     output = checked_checkpoint_path(output, weights)
-    schedule = adjusted(FINETUNE_SCHEDULES[task], steps, batch, learning_rate, seed)
+    schedule = adjusted(FINETUNE_SCHEDULES[task], output, steps, batch, learning_rate, seed)
     objects = [example for source in sources for example in _examples(source)]
     if not objects:
         raise ValueError("There are no examples to fine-tune on.")

@@ -30,6 +30,7 @@ class Checkpoint:
     config: dict[str, Any]
     record: dict[str, Any] = field(default_factory=dict)
     tensors: dict[str, np.ndarray] = field(default_factory=dict, repr=False)
+    version: int = FORMAT_VERSION  # of the file that it was read from
 
 
 def save_checkpoint(path: str | Path, checkpoint: Checkpoint) -> None:
@@ -60,7 +61,9 @@ def load_checkpoint(path: str | Path, kinds: Collection[str] = (), *, tensors: b
                     f"{FORMAT_VERSION} that this release reads; upgrade napari-tomoangle."
                 )
             arrays = {name: file.get_tensor(name) for name in (file.keys() if tensors else ())}
-            checkpoint = Checkpoint(header["kind"], header["config"], header["record"], arrays)
+            checkpoint = Checkpoint(
+                header["kind"], header["config"], header["record"], arrays, header["format_version"]
+            )
     except (SafetensorError, json.JSONDecodeError, KeyError, TypeError, OSError) as error:
         raise ValueError(
             f"{path.name} is damaged or is not a safetensors checkpoint ({error}). "

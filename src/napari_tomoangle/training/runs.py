@@ -9,7 +9,7 @@ import numpy as np
 
 from ..angles.pair.transformer import AngleEstimator, MaskedProjectionModel
 from ..io.atomic import check_output
-from ..io.checkpoints import RESUME_SUFFIX, SUFFIX
+from ..io.checkpoints import RESUME_SUFFIX, SUFFIX, load_checkpoint, resume_path
 from ..runtime.checks import check_choice, check_count, check_range
 from ..runtime.devices import choose_device, gpu_memory_errors, seeded
 from ..runtime.progress import Progress, portion, silent
@@ -61,7 +61,7 @@ def train(
         raise ValueError(f"weights= is the MPM checkpoint that PAE starts from; task={task!r} takes none.")
     output, place = checked_checkpoint_path(output, weights), choose_device(device)
     schedule = SELECTOR_PRESETS[preset].schedule if task == "selector" else PAIR_PRESETS[preset].schedules[task]
-    schedule = adjusted(schedule, steps, batch, learning_rate, seed)
+    schedule = adjusted(schedule, output, steps, batch, learning_rate, seed)
     particular: dict[str, Any] = {"mpm": {"mask_ratio": mask_ratio}, "selector": {"test_fold": test_fold}}
     settings = {
         "task": task,
@@ -90,9 +90,12 @@ def checked_checkpoint_path(output: str | Path, *inputs: str | Path | None) -> P
 
 
 def adjusted(
-    schedule: Schedule, steps: int | None, batch: int | None, learning_rate: float | None, seed: int
+    schedule: Schedule, output: Path, steps: int | None, batch: int | None, learning_rate: float | None, seed: int
 ) -> Schedule:
-    """The preset's schedule with the user's choices."""
+    """The preset's schedule with the user's choices. A run stopped in format 1 had other presets, and keeps them."""
+    if resume_path(output).exists() and (saved := load_checkpoint(resume_path(output), tensors=False)).version == 1:
+        earlier = saved.record.get("settings", {})
+        schedule = replace(schedule, **{name: earlier[name] for name in asdict(schedule).keys() & earlier.keys()})
     return replace(
         schedule,
         steps=schedule.steps if steps is None else check_count("steps", steps, 1),

@@ -7,6 +7,7 @@ Found. Trends Mach. Learn. 3, 1, 2011) splits off the gradient and the bound, an
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -20,9 +21,10 @@ from ..support import cut_sides
 from .fbp import filtered_back, period, ramp_filter, view_weights
 from .sart import Sart
 
-ROUNDS, EXACT = 20, (0, 8)  # and those that begin from the projector's own gradient, which the convolution is only near
-SMOOTHING, PENALTY, RELAXATION = 1.12, 4.0, 1.9  # times SART's; per unit of the material's value; of the splitting
-LEAST_PENALTY = 0.2  # per view; it damps the finest details, in which convolution and projector differ
+ROUNDS = 20
+EXACT_EVERY = (0.001, 0.01), (3, 10)  # by noise over rms: rounds until the projector corrects the convolution
+SMOOTHING, PENALTY, RELAXATION = 1.18, 4.0, 1.9  # times SART's; per unit of the material's value; of the splitting
+LEAST_PENALTY = 0.1  # per view; it damps the finest details, in which convolution and projector differ
 FEWEST_VIEWS, COLUMNS_PER_VIEW, WIDEST_GAP = 60, 4, 12  # with fewer, or beyond so many degrees, SART fills gaps faster
 
 
@@ -73,7 +75,7 @@ class Suited(Sart):
         values = _parts(images, operator.put(np.zeros((3, *start.shape), np.float32)))
         split, dual, change = values * 1, values * 0, values * 0
         for done in range(ROUNDS):
-            if done in EXACT:
+            if done % round(np.interp(signal.noise / signal.rms, *EXACT_EVERY)) == 0:
                 misfit = operator.transpose(weights * (operator(values[2]) - data))
             split += RELAXATION * (values - split + dual)
             dual[:2] = split[:2] / (split[0] ** 2 + split[1] ** 2).clip(1, None) ** 0.5
@@ -109,12 +111,23 @@ class Normal:
         taper = (1 - np.abs(fft.fftfreq(2 * side)) * 2 * side / geometry.size).clip(0).astype(np.float32)
         folded = (kernel * taper * taper[:, None]).reshape(2, side, 2, side).sum((0, 2))
         circulant = ndimage.maximum_filter(fft.rfft2(folded).real, 3, mode=("wrap", "nearest"))
-        return cls(fft.rfft2(kernel).real.copy(), circulant.clip(0))
+        aliases = weights.sum() * _aliases(2 * side)
+        return cls(fft.rfft2(kernel).real + aliases, circulant.clip(0) + aliases[::2, ::2])
 
     def inverse(self, penalties: np.ndarray) -> np.ndarray:
         """Of a round's whole problem, roughly."""
         bends = 4 * np.sin(np.pi * fft.fftfreq(len(self.circulant)), dtype=np.float32) ** 2
         return 1 / (self.circulant + penalties * (1 + bends[:, None] + bends[: self.circulant.shape[1]]))
+
+
+def _aliases(side: int) -> np.ndarray:
+    """What an average view adds to the ``rfft2`` from beyond the detector's highest frequency."""
+    total = np.zeros((side, side // 2 + 1), np.float32)
+    down, across = np.abs(fft.fftfreq(side), dtype=np.float32)[:, None], fft.rfftfreq(side).astype(np.float32)
+    for y, x in product((down, 1 - down), (across, 1 - across)):
+        radii = np.sqrt(y**2 + x**2)
+        total += (radii > 0.5) * np.minimum(np.sinc(y) ** 4, np.sinc(x) ** 4) / (np.pi * radii.clip(0.5))
+    return total
 
 
 def _blurred_fbp(geometry: Geometry, sinogram: np.ndarray, signal: Signal, smoothing: float) -> np.ndarray:
