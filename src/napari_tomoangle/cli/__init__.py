@@ -1,5 +1,6 @@
 """The ``tomoangle`` command. Heavy modules load inside the commands, so that ``--help`` is instant."""
 
+import gc
 import sys
 from io import TextIOWrapper
 
@@ -25,7 +26,10 @@ for command in (
 def main() -> None:
     if isinstance(sys.stdout, TextIOWrapper):  # a console without ° or − must not cost the result
         sys.stdout.reconfigure(errors="replace")
+    gc.set_threshold(200_000)  # a command is mostly imports, in which there is nothing to collect
     try:
         app()
     except (ValueError, OSError, MemoryError) as error:
         sys.exit(f"Error: {error or 'out of memory'}")
+    finally:
+        gc.freeze()  # nor need Python search them on its way out

@@ -30,12 +30,12 @@ class Checkpoint:
     config: dict[str, Any]
     record: dict[str, Any] = field(default_factory=dict)
     tensors: dict[str, np.ndarray] = field(default_factory=dict, repr=False)
-    version: int = FORMAT_VERSION  # of the file that it was read from
+    version: int = FORMAT_VERSION
 
 
 def save_checkpoint(path: str | Path, checkpoint: Checkpoint) -> None:
     header = {
-        "format_version": FORMAT_VERSION,
+        "format_version": checkpoint.version,
         "kind": checkpoint.kind,
         "config": checkpoint.config,
         "record": checkpoint.record,

@@ -68,7 +68,9 @@ def run(task: Task, schedule: Schedule, output: Path, settings: dict[str, Any], 
     def save_unfinished() -> None:
         checkpoint = network.checkpoint({"settings": settings, "state": asdict(state)})
         tensors = checkpoint.tensors | _optimiser_tensors(optimisers)
-        save_checkpoint(resume_path(output), replace(checkpoint, tensors=tensors))
+        save_checkpoint(
+            resume_path(output), replace(checkpoint, tensors=tensors, version=(saved or checkpoint).version)
+        )
 
     try:
         while state.step < schedule.steps:

@@ -58,19 +58,12 @@ class Suited(Sart):
         smoothing = SMOOTHING * signal.smoothing(geometry) * geometry.size * math.sqrt(geometry.views * views)
         start = np.stack([_blurred_fbp(geometry, rows, signal, smoothing / views) for rows in data])
         progress(Update("Least squares", 0, start[0].copy()))
-        levels = np.square(start).sum((1, 2), keepdims=True) / (np.abs(start).sum((1, 2), keepdims=True) + 1e-30)
+        levels = _total(np.square(start, dtype=float)) / (_total(np.abs(start, dtype=float)) + 1e-300)
         penalties = np.maximum(PENALTY * smoothing / np.where(levels > 0, levels, 1), LEAST_PENALTY * views)
         units, normal = smoothing / penalties, self._normal  # in which the gradient is shrunk by 1
-        arrays = (
-            start / units,
-            data / units,
-            self._weights,
-            normal.spectrum,
-            normal.inverse(penalties),
-            penalties,
-            units,
-        )
-        images, data, weights, spectrum, inverse, penalties, units = map(operator.put, arrays)
+        images, data = operator.put(start / units), operator.put(data / units)
+        constants = self._weights, normal.spectrum, normal.inverse(penalties), penalties, units
+        weights, spectrum, inverse, penalties, units = map(operator.put, constants)
 
         values = _parts(images, operator.put(np.zeros((3, *start.shape), np.float32)))
         split, dual, change = values * 1, values * 0, values * 0
