@@ -31,7 +31,7 @@ def pretend(request, monkeypatch):
     monkeypatch.setattr(torch.backends.mps, "is_available", lambda: kind == "mps")
     monkeypatch.setattr(torch.cuda, "get_device_capability", lambda _: (7, 5))
     monkeypatch.setattr(torch, "Generator", lambda _: generator())
-    stateless = SimpleNamespace(get_rng_state=lambda _: None, set_rng_state=lambda *_: None)
+    stateless = SimpleNamespace(get_rng_state=lambda _: None, set_rng_state=lambda *_: None, is_available=lambda: False)
     monkeypatch.setattr(torch, "get_device_module", lambda _: stateless)
     # Torch's own optimisers would ask the driver these.
     monkeypatch.setattr(torch.cuda, "is_current_stream_capturing", lambda: False)

@@ -52,6 +52,14 @@ def test_the_default_is_as_good_as_sart_without_its_sweeps(kind, size, views, sn
     assert psnr(ours, image) > psnr(ta.reconstruct(scan, method="sart"), image) - 0.3
 
 
+@pytest.mark.parametrize("gain", [1e-20, 1e20])
+def test_the_default_does_not_diverge_on_views_along_the_grid(shape, monkeypatch, gain):
+    monkeypatch.setattr("napari_tomoangle.reconstruction.methods.convolution.ROUNDS", 80)
+    angles = np.concatenate([np.arange(0, 720, 4.0), 90 + np.linspace(-3, 3, 20)])
+    scan = ta.Scan(gain * ta.project(shape, angles, 80), angles, prepared=True)
+    assert psnr(ta.reconstruct(scan, size=64, centre=39.5, align=False) / gain, shape) > 35
+
+
 @pytest.mark.parametrize(("views", "span", "width"), [(30, 180, 80), (90, 120, 80), (90, 180, 40)])
 def test_the_default_is_sart_for_few_views_a_wedge_or_a_wide_object(shape, views, span, width):
     angles = np.arange(views) * span / views

@@ -88,9 +88,10 @@ def test_reconstruct_with_live_controls(user, viewer, shape, even):
     widget = user.open(ReconstructWidget, viewer)
     widget.origin.native.setCurrentText("evenly over…")
     widget.binary.native.click()
+    widget.method.value = "sart"
     widget.truth.setCurrentText("truth")
     user.run(widget)
-    mask = viewer.layers["scan reconstruction"]
+    mask = viewer.layers["scan SART"]
     assert isinstance(mask, Labels)
     assert widget.scores["IoU"] == iou(mask.data > 0, shape > 0) > 0.98
 
