@@ -65,7 +65,10 @@ def measured(number, weights):
     few, strangers = members[:FEW_VIEW_SCANS], [field(rng) for _ in range(FEW_VIEW_SCANS // 3)]
     return (
         [pair_errors(members, None), pair_errors(members, weights), floor(number)],
-        [_few_views(*case, generator(74, number)) for case in ((few, None), (few, weights), (strangers, weights))],
+        [
+            _few_views(*case, generator(74, number))
+            for case in ((few[: len(strangers)], None), (few, weights), (strangers, weights))
+        ],
         [
             np.mean([_pipeline(image, one, rng) for image in members[:count]], 0)
             for one, count in ((None, 1), (weights, PIPELINE_SCANS))

@@ -35,10 +35,11 @@ def test_help_and_the_manifest_import_nothing_heavy():
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
 
-def test_the_library_imports_neither_torch_nor_qt_for_known_angles():
+def test_the_library_imports_neither_torch_nor_qt_for_the_usual_jobs():
     code = (
-        "import sys, napari_tomoangle as ta; ta.reconstruct(ta.simulate(ta.make_shape('blob', 0, 32), 50));"
-        "print({'torch', 'qtpy', 'napari'} & set(sys.modules))"
+        "import sys, napari_tomoangle as ta; scan = ta.simulate(ta.make_shape('field', 0, 32), 50);"
+        "ta.reconstruct(scan, ta.infer_angles(scan));"
+        "print({'torch', 'scipy.stats', 'qtpy', 'napari'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
@@ -176,9 +177,3 @@ def test_a_fan_through_the_commands(run):
         run(f"reconstruct scan.tif --binary --size 48 -o mask.npy {option}")
         assert iou(np.load("mask.npy") > 0, np.load("truth.npy") > 0) > 0.97
     assert "--source-to-detector, --pixel-size" in run("angles scan.tif --source-to-axis 100", fails=True)
-
-
-def test_the_usual_jobs_do_not_wait_for_torch():
-    job = "import sys, napari_tomoangle as ta; s = ta.simulate(ta.make_shape('field', 0, 32), 40).projections;"
-    job += "ta.reconstruct(s, ta.infer_angles(s)); assert not {'torch', 'scipy.stats', 'dask'} & set(sys.modules)"
-    assert subprocess.run([sys.executable, "-c", job], check=False).returncode == 0

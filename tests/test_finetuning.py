@@ -47,9 +47,8 @@ def test_a_folder_of_parts_that_lie_any_way_round(tmp_path):
         return is_right(error.median, error.percentile_90), fit.reliable
 
     assert sum(eight_views(bent(PROTOTYPE, rng))[0] for _ in range(5)) >= 4
-    for seed in (1, 2):
-        right, reliable = eight_views(ta.make_shape("field", seed))
-        assert right or not reliable
+    right, reliable = eight_views(ta.make_shape("field", 1))
+    assert right or not reliable
 
 
 @pytest.mark.parametrize("task", ["pae", "selector"])

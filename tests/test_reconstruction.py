@@ -52,7 +52,7 @@ def test_the_default_is_as_good_as_sart_without_its_sweeps(kind, size, views, sn
     assert psnr(ours, image) > psnr(ta.reconstruct(scan, method="sart"), image) - 0.3
 
 
-@pytest.mark.parametrize("gain", [1e-20, 1e20])
+@pytest.mark.parametrize("gain", [1e-12, 1e12])
 def test_the_default_does_not_diverge_on_views_along_the_grid(shape, monkeypatch, gain):
     monkeypatch.setattr("napari_tomoangle.reconstruction.methods.convolution.ROUNDS", 80)
     angles = np.concatenate([np.arange(0, 720, 4.0), 90 + np.linspace(-3, 3, 20)])

@@ -60,7 +60,7 @@ def test_a_short_arc_gets_its_scale_from_clean_data():
 
 def test_a_scale_that_cannot_be_known_is_said_to_be_so():
     rng = np.random.default_rng(1)
-    angles = rng.uniform(0, 70, 120)
+    angles = np.sort(rng.uniform(0, 70, 120))  # shuffled, these views may as well be mirrored, which is named first
     views = phantoms.projections(
         [(1, 0, 0, 50, 50, 0), *phantoms.inclusions(rng, 30, 4, (0.8, 1.5), (0.1, 0.2))], angles, 128
     )

@@ -23,28 +23,28 @@ CHECKED_MOMENTS, REFINING_MOMENTS = 5, 12  # the lowest, which even a few views 
 SLACK, MOST_MISFIT = 2.0, 2.0  # degrees by which the angles may be out; and variances that may be left over then
 FLAWS = 1e-3  # of a moment's power, which no angles explain
 MOST_DOUBT = 0.5  # the probability away from a view's peak, from which the network does not know where it lies
-TAKEN = "The views alone leave their angles open, so those of the fine-tuned network were taken."
+TAKEN = "The angles rest on the fine-tuned network, since the views alone are too few or too noisy."
 
 
-def guided(free: AngleFit, views: Conditioned, probabilities: np.ndarray, centre: float | None) -> AngleFit:
-    """``free`` is the joint fit; it stands unless the usable views' ``(view, degree)`` probabilities do better."""
+def guided(views: Conditioned, probabilities: np.ndarray, centre: float | None) -> AngleFit | None:
+    """From the usable views' ``(view, degree)`` probabilities; None if they are vague, or the views refute them."""
     usable, (angles, near) = np.flatnonzero(views.usable), peaks(probabilities)
     doubts, offsets = (probabilities * ~near).sum(1), sampled_offsets(probabilities, angles)
     sure, uncertainty = doubts < MOST_DOUBT, np.minimum(uncertainties(offsets), UNKNOWN)
-    if free.reliable or doubts.mean() > MOST_DOUBT or sure.sum() < FEWEST_VIEWS:
-        return free
+    if doubts.mean() > MOST_DOUBT or sure.sum() < FEWEST_VIEWS:
+        return None
     moments = around_centroids(views, None if centre is None else views.from_detector(centre)).of_views(usable[sure])
     if _misfit(moments, angles[sure]) > MOST_MISFIT:  # a stage that jitters spoils only the centroids
         moments = moments.only(np.arange(1, len(moments.orders)))
         if _misfit(moments, angles[sure]) > MOST_MISFIT:
-            return free
+            return None
     if len(moments) < FEW_VIEWS:
         angles[sure] = _refined(moments, angles[sure], uncertainty[sure])
 
     if views.truncation > SOME_TRUNCATION:
         verdict = Verdict.against(Trouble.TRUNCATED)
     elif doubts.mean() > MOST_AMBIGUITY or np.median(uncertainty) > MOST_ERROR:
-        verdict = free.verdict
+        verdict = Verdict.against(Trouble.FEW_VIEWS if len(usable) < FEW_VIEWS else Trouble.NOISY)
     else:
         verdict = Verdict.of_family(len(usable))
     centroids, width = views.offset + views.pitch * views.centroids[usable], 2 * views.to_detector(views.middle) + 1
@@ -53,7 +53,8 @@ def guided(free: AngleFit, views: Conditioned, probabilities: np.ndarray, centre
     fit = AngleFit(
         full_turn(angles - angles[0]), uncertainty, every, axis, shifts, verdict, notes, equally_likely(offsets)
     )
-    return replace(fit.among(usable, free.angles), lifts=free.lifts, tilt=free.tilt)
+    fit, still = fit.among(usable, np.zeros(len(views.usable))), views.alignment.still(np.zeros(len(views.usable)))
+    return replace(fit, lifts=still.lifts, tilt=views.alignment.whole_tilt(still.tilt))
 
 
 def _misfit(moments: Moments, angles: np.ndarray) -> float:

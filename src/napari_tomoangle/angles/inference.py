@@ -21,7 +21,8 @@ from .estimate import FIT_VIEWS, Estimate, Problem
 from .joint.moments import around_centroids
 from .joint.order import plainly_in_order
 from .judging import judge
-from .stages import STAGES
+from .scale import FEW_VIEWS
+from .stages import FINISHING, STAGES
 from .starts.candidates import disagreement
 
 if TYPE_CHECKING:
@@ -41,8 +42,12 @@ def fit_jointly(
     starts: Sequence[np.ndarray],
     seed: int,
     progress: Progress,
+    rough: bool = False,
 ) -> AngleFit:
-    """``centre`` is a detector column. ``starts`` are ``(view,)`` degrees, NaN for views they do not place."""
+    """``centre`` is a detector column. ``starts`` are ``(view,)`` degrees, NaN for views they do not place.
+
+    rough: the angles need be right only to a degree or two, and the verdict does not matter.
+    """
     # The matrices are small: threads pay between starts, not inside a product.
     with threadpool_limits(1, "blas"):
         axis, usable = None if centre is None else views.from_detector(centre), np.flatnonzero(views.usable)
@@ -53,7 +58,8 @@ def fit_jointly(
         fitted = some_views(usable if ordered else np.random.default_rng(seed).permutation(usable), FIT_VIEWS)
         estimate, done = Estimate(Problem(views, axis, bool(ordered), starts, seed, fitted), moments), 0.0
         for stage, until in STAGES.items():
-            estimate, done = stage(estimate, portion(progress, done, until)), until
+            if not (rough and stage in FINISHING):
+                estimate, done = stage(estimate, portion(progress, done, until)), until
         return judge(estimate)
 
 
@@ -74,10 +80,10 @@ def joint_method(
     from .pair import pae
 
     network, rng = pae.load_estimator(weights, device), np.random.default_rng(seed)
-    seen, first, bearings = np.flatnonzero(views.usable), np.full(len(views.usable), np.nan), None
+    seen, first, known = np.flatnonzero(views.usable), np.full(len(views.usable), np.nan), None
     if network.compass is not None:
         bearings = _bearings(network, views, seen, centre)
-        first[seen] = peaks(bearings)[0]
+        first[seen], known = peaks(bearings)[0], guided(views, bearings, centre)
     else:
         if network.device.type == "cpu":
             seen = np.sort(rng.permutation(seen)[: CPU_PAIRS // STARTING_REFERENCES])
@@ -85,8 +91,11 @@ def joint_method(
             network, _framed(views, seen, centre), STARTING_REFERENCES, rng, portion(progress, 0, NETWORK_SHARE)
         ).angles
     progress(Update("The network's first estimate", NETWORK_SHARE, first.copy()))
-    fit = fit_jointly(views, centre, ordered, [first], seed, portion(progress, NETWORK_SHARE, 1))
-    fit = fit if bearings is None else guided(fit, views, bearings, centre)
+    if known is not None and known.reliable and len(seen) < FEW_VIEWS:  # so few views could add nothing
+        fit = known
+    else:
+        fit = fit_jointly(views, centre, ordered, [first], seed, portion(progress, NETWORK_SHARE, 1))
+        fit = fit if fit.reliable or known is None else known
     sign, offset = frame_change(first[seen], fit.angles[seen])
     return replace(fit, pae_angles=full_turn(sign * first + offset))
 

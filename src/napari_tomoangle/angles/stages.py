@@ -154,6 +154,7 @@ STAGES: dict[Stage, float] = {
     nudge_few_views: 0.93,
     try_fan: 1.0,
 }
+FINISHING = (match_to_image, try_fan)
 
 
 def _searched(estimate: Estimate, starts: Sequence[np.ndarray], seed: int, progress: Progress) -> Estimate:

@@ -118,4 +118,4 @@ def _from_nothing(projections: Any, beam: ConeBeam | None, progress: Progress) -
     views = conditioning.condition(projections, beam=beam)
     if views.usable.sum() < conditioning.FEWEST_VIEWS:
         return None
-    return inference.fit_jointly(views, None, None, [], 0, progress).angles
+    return inference.fit_jointly(views, None, None, [], 0, progress, rough=True).angles
