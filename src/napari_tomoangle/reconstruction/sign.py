@@ -40,7 +40,10 @@ def has_negative_parts(geometry: Geometry, sinogram: np.ndarray, noise: float) -
     def dips(image: np.ndarray, change: np.ndarray | None = None) -> bool:
         for blur, shallowest, spread in zip(BLURS, SHALLOWEST, noises, strict=True):
             values = blurred(image, blur)
-            least = shallowest * np.square(values).sum() / max(np.abs(values).sum(), 1e-30) + OVER_NOISE * spread
+            least = (
+                shallowest * np.square(values, dtype=float).sum() / max(np.abs(values).sum(), 1e-30)
+                + OVER_NOISE * spread
+            )
             # Streaks that are left go up as far as they go down; a part that was clipped only goes down.
             if values.min(initial=0) < -least and (change is None or values.min() < -blurred(change, blur).max()):
                 return True

@@ -77,35 +77,52 @@ def follow_order(weights: np.ndarray, steps: np.ndarray) -> float:
     Returns the gain in log evidence.
     """
     jumps = np.flatnonzero(steps > RARE_STEP * steps.max())
-    return _forward_backward(weights, jumps, ((1 - SLIP) * steps[jumps] / steps[jumps].sum()).astype(np.float32))
+    chances = ((1 - SLIP) * steps[jumps] / steps[jumps].sum()).astype(np.float32)
+    beliefs = np.full((len(weights) + 4, len(steps)), 1 / len(steps), np.float32)
+    return _forward_backward(weights, jumps, -jumps % len(steps), chances, beliefs)
 
 
 @kernel
-def _spread(belief: np.ndarray, jumps: np.ndarray, chances: np.ndarray, result: np.ndarray) -> None:
-    bins = len(belief)
-    result[:] = SLIP / bins
+def _step(
+    belief: np.ndarray,
+    weights: np.ndarray,
+    jumps: np.ndarray,
+    chances: np.ndarray,
+    seen: np.ndarray,
+    result: np.ndarray,
+) -> float:
+    """Fills ``seen`` with the belief after one view, and ``result`` with that for the next; gives the former's sum."""
+    bins, stray, total = len(belief), np.float32(1), np.float32(0)
+    for place in range(bins):
+        stray -= weights[place]
+    stray = np.float32(max(stray, LEAST_STRAY) / bins)
+    for place in range(bins):
+        seen[place] = belief[place] * (weights[place] + stray)
+        total += seen[place]
+        result[place] = SLIP / bins
     for source in range(bins):
-        if belief[source] > NO_BELIEF:
+        if seen[source] > NO_BELIEF * total:
             for k in range(len(jumps)):
                 target = source + jumps[k]
-                result[target - bins if target >= bins else target] += belief[source] * chances[k]
+                result[target - bins if target >= bins else target] += seen[source] / total * chances[k]
+    return total
 
 
 @kernel
-def _forward_backward(weights: np.ndarray, jumps: np.ndarray, chances: np.ndarray) -> float:
-    views, bins = weights.shape
-    predicted = np.full((views + 1, bins), 1 / bins, np.float32)
-    evidence = 0.0
+def _forward_backward(
+    weights: np.ndarray, jumps: np.ndarray, backwards: np.ndarray, chances: np.ndarray, beliefs: np.ndarray
+) -> float:
+    """beliefs: ``(view + 4, bin)`` even at first; each view's prediction, and rows to work in."""
+    (views, bins), evidence = weights.shape, 0.0
+    later, earlier, seen = beliefs[-3], beliefs[-2], beliefs[-1]
     for view in range(views):
-        stray = np.float32(max(1 - weights[view].sum(), LEAST_STRAY) / bins)
-        belief = predicted[view] * (weights[view] + stray)
-        evidence += np.log(belief.sum() * bins)
-        _spread(belief / belief.sum(), jumps, chances, predicted[view + 1])
-    later = np.full(bins, 1 / bins, np.float32)
-    backwards = (bins - jumps) % bins
+        evidence += np.log(_step(beliefs[view], weights[view], jumps, chances, seen, beliefs[view + 1]) * bins)
     for view in range(views - 1, -1, -1):
-        stray = np.float32(max(1 - weights[view].sum(), LEAST_STRAY) / bins)
-        belief = later * (weights[view] + stray)
-        weights[view] *= predicted[view] * later / (predicted[view] * belief).sum()
-        _spread(belief / belief.sum(), backwards, chances, later)
+        _step(later, weights[view], backwards, chances, seen, earlier)
+        total = np.float32(0)
+        for place in range(bins):
+            total += beliefs[view, place] * seen[place]
+        for place in range(bins):
+            weights[view, place] *= beliefs[view, place] * later[place] / total
+        later, earlier = earlier, later
     return evidence

@@ -40,7 +40,8 @@ def tour_angles(both: np.ndarray, count: int, power: float, rng: np.random.Gener
     count = centres.shape[1]
     flat = centres.reshape(2 * count, -1)
     distances = cdist(flat, flat)
-    path = _shortest_path(distances**power, int(rng.integers(2**31)))
+    draws = np.random.RandomState(rng.integers(2**31))
+    path = _shortest_path(distances**power, draws.permutation(count), np.sort(draws.randint(0, count, (SHAKES, 3))))
     lengths = distances[path, np.append(path[1:], (path[0] + count) % (2 * count))] + 1e-9
     radians = np.empty(2 * count)
     radians[path] = (np.cumsum(lengths) - lengths) * np.pi / lengths.sum()
@@ -49,25 +50,31 @@ def tour_angles(both: np.ndarray, count: int, power: float, rng: np.random.Gener
 
 
 @kernel
-def _shortest_path(costs: np.ndarray, seed: int) -> np.ndarray:
+def _shortest_path(costs: np.ndarray, best: np.ndarray, shakes: np.ndarray) -> np.ndarray:
     """Iterated local search. Node ``k + count`` is the mirror of node ``k``; the path ends at its start's mirror."""
-    np.random.seed(seed)  # noqa: NPY002  (numba's generator, which is per thread)
-    count = len(costs) // 2
-    best, shortest = np.random.permutation(count), np.inf  # noqa: NPY002
-    for _ in range(SHAKES):
+    count, shortest = len(best), np.inf
+    path = np.empty(count + 1, np.int64)
+    for shake in range(len(shakes)):
         # Beginning elsewhere and carrying a stretch to the end shakes the path out of its local optimum.
-        cut, first, last = np.sort(np.random.randint(0, count, 3))  # noqa: NPY002
-        path = np.concatenate(
-            (best[cut:first], best[last:], (best[:cut] + count) % (2 * count), (best[first:last] + count) % (2 * count))
-        )
-        path = np.append(path, (path[0] + count) % (2 * count))
+        cut, first, last, filled = shakes[shake, 0], shakes[shake, 1], shakes[shake, 2], 0
+        for start, stop, turn in (
+            (cut, first, 0 * cut),
+            (last, count, 0 * cut),
+            (0 * cut, cut, count),
+            (first, last, count),
+        ):
+            for k in range(start, stop):
+                path[filled], filled = (best[k] + turn) % (2 * count), filled + 1
+        path[count] = (path[0] + count) % (2 * count)
         while _improve(costs, path):
             pass
         length = 0.0
         for k in range(count):
             length += costs[path[k], path[k + 1]]
         if length < shortest:
-            best, shortest = path[:count].copy(), length
+            shortest = length
+            for k in range(count):
+                best[k] = path[k]
     return best
 
 
