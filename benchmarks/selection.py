@@ -163,10 +163,7 @@ def even_steps():
         jobs = [(kind, number, snr) for number in range(count)]
         ours, even = np.mean(in_processes(_simulated_against_even_steps, jobs), 0).T
         name = {"test": "Unseen icons", "unseen font": "An unseen font"}.get(kind, kind)
-        ratios = (
-            f"{one / other:.2f}" if other else "both 0" if not one else "∞"
-            for one, other in zip(ours, even, strict=True)
-        )
+        ratios = (f"{one / other:.2f}" if other else f"{one:.1g} to 0" for one, other in zip(ours, even, strict=True))
         rows.append([f"{name}, {count}" + (f" at {snr} dB" if snr else ""), *ratios])
     return table(["RME ÷ that of even steps, by views", *MORE_COUNTS], rows)
 

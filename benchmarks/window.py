@@ -8,6 +8,7 @@ from qtpy.QtWidgets import QApplication
 
 import napari_tomoangle as ta
 from napari_tomoangle.widgets.jobs import Runner
+from napari_tomoangle.widgets.tags import tagged
 
 from .common import duration, table
 
@@ -27,7 +28,7 @@ def until_idle(widget, act):
 
 
 if __name__ == "__main__":
-    ta.infer_angles(ta.simulate(ta.make_shape("blob"), 50))  # loads torch
+    ta.infer_angles(ta.simulate(ta.make_shape("blob"), 50), "pae")  # loads torch
     viewer = napari.Viewer()
     viewer.window.resize(1280, 800)
     simulate, infer, reconstruct = (
@@ -57,4 +58,17 @@ if __name__ == "__main__":
             ]
         )
     print(table(["128 px × 1000 views", "Until done", "Longest stall"], rows))
+
+    one = ta.simulate(ta.make_shape("field", 0, 1024), 720, 180, 30, shuffled=False)
+    stack = ta.Scan(np.stack([one.projections] * 200, 1), one.angles, prepared=True)
+    reconstruct.source.choose(viewer.add_image(stack.projections, metadata=tagged(stack)))
+    started, before = time.perf_counter(), len(viewer.layers)
+    reconstruct.run_button.click()
+    while len(viewer.layers) == before:
+        QApplication.processEvents()
+        time.sleep(0.001)
+    print(
+        f"\nFrom 720 × 200 × 1024, Reconstruct shows its first slice after {duration(time.perf_counter() - started)}."
+    )
+    until_idle(reconstruct, reconstruct.runner.cancel)
     viewer.close()

@@ -147,3 +147,13 @@ def test_shuffled_views_of_a_cut_off_bar_are_not_transposed():
     bar[40:88, 4:124] = 1
     views = ta.project(bar, np.random.default_rng(0).uniform(0, 360, 200), 40)
     assert not ta.prepare_scan(views).transposed
+
+
+def test_a_large_stack_is_prepared_in_slabs_to_the_same_values(even, monkeypatch):
+    counts = np.random.default_rng(0).poisson(5000 * np.exp(-0.02 * np.stack([even.projections] * 5, 1))).astype("f4")
+    counts[7, 2, 30] = np.nan
+    given, whole = counts.copy(), ta.prepare_scan(counts, even.angles)
+    for module in ("runtime.slabs", "preparation.stack"):
+        monkeypatch.setattr(f"napari_tomoangle.{module}.SLAB_BYTES", 60_000)
+    np.testing.assert_allclose(ta.prepare_scan(counts, even.angles).projections, whole.projections, atol=1e-6)
+    np.testing.assert_array_equal(counts, given)

@@ -62,3 +62,8 @@ def test_lifts_and_tilt_of_version_2(name):
 def test_selector():
     choice = ta.select_projections(BRACKET, 4, blueprint=True, weights=RELEASED / "selector-1.safetensors")
     assert choice.indices.tolist() == [0, 19, 90, 144]
+
+
+def test_a_compass_of_version_2():
+    found = ta.pair_probabilities(*ta.project(BRACKET, [0, 40], 32), weights=RELEASED / "pae-2.safetensors")
+    np.testing.assert_allclose(found[0, [20, 40, 140]], [0.0092919, 0.0045379, 0.0015879], rtol=1e-3)

@@ -6,7 +6,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from ..measures.statistics import some_views
-from ..runtime.slabs import rows_per_slab
+from ..runtime.slabs import SLAB_BYTES, rows_per_slab
 
 SAMPLE_VIEWS = (24, 128)  # at least and at most
 SAMPLE_PIXELS = 2**25
@@ -40,6 +40,7 @@ class Stack:
                 self.sample = np.asarray(data[self.sampled], np.float32)
             else:
                 self._data = np.ascontiguousarray(data, np.float32)
+                self._borrowed = np.may_share_memory(self._data, data)
                 self.sample = self._data[self.sampled]
 
     @property
@@ -58,9 +59,15 @@ class Stack:
     def _update(self, step: Step) -> None:
         if self.lazy:
             self.sample = step(self.sample, self.sampled, slice(None))
-        else:
+            return
+        if self._data.nbytes <= SLAB_BYTES:
             self._data = step(self._data, slice(None), slice(None))
-            self.sample = self._data[self.sampled]
+        else:  # a step's temporary arrays are several times its block
+            result, count = np.empty_like(self._data) if self._borrowed else self._data, rows_per_slab(self._data.shape)
+            for rows in (slice(first, first + count) for first in range(0, result.shape[1], count)):
+                result[:, rows] = step(self._data[:, rows], slice(None), rows)
+            self._data, self._borrowed = result, False
+        self.sample = self._data[self.sampled]
 
     def rows(self, rows: slice) -> np.ndarray:
         """All views of some rows."""
