@@ -4,6 +4,7 @@ import time
 
 import napari
 import numpy as np
+from qtpy.QtCore import QThreadPool
 from qtpy.QtWidgets import QApplication
 
 import napari_tomoangle as ta
@@ -71,4 +72,5 @@ if __name__ == "__main__":
         f"\nFrom 720 × 200 × 1024, Reconstruct shows its first slice after {duration(time.perf_counter() - started)}."
     )
     until_idle(reconstruct, reconstruct.runner.cancel)
+    QThreadPool.globalInstance().waitForDone()
     viewer.close()

@@ -105,9 +105,9 @@ def test_threads_give_the_same_as_one_view_at_a_time():
 def test_gridding_sums_the_views(size):
     rng, places, frequencies = np.random.default_rng(0), np.arange(size) - (size - 1) / 2, np.fft.rfftfreq(100)
     geometry = Geometry(Poses(rng.uniform(0, 360, 12), rng.normal(size=12)), size, 50, 22.3)
-    spectra, response = np.fft.rfft(rng.normal(size=(12, 50)), 100), rng.random(51)
+    views, weights, response = rng.normal(size=(12, 50)), rng.random((12, 1)), rng.random(51)
     radians = np.deg2rad(geometry.angles)[:, None, None]
     columns = geometry.centres[:, None, None] + places * np.cos(radians) - places[:, None] * np.sin(radians)
-    terms = spectra * response * np.r_[1, np.full(49, 2), 1] / 100
+    terms = np.fft.rfft(views * weights, 100) * response * np.r_[1, np.full(49, 2), 1] / 100
     exact = np.einsum("vyxf,vf->yx", np.exp(2j * np.pi * columns[..., None] * frequencies), terms).real
-    np.testing.assert_allclose(gridded(geometry, spectra, response), exact, atol=0.02 * exact.std())
+    np.testing.assert_allclose(gridded(geometry, views, weights, response), exact, atol=0.02 * exact.std())

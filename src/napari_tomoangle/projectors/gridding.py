@@ -11,17 +11,19 @@ from numpy import float32, uint64
 from scipy import fft
 
 from ..model.geometry import Geometry
-from ..runtime.compiling import kernel
+from ..runtime.compiling import add_scaled, kernel
+from ..runtime.threads import shares
 
 TAPS, PHASES = 4, 1024  # of the kernel along each axis, and the places within a cell that it is tabled for
 FINER, SHARPNESS = 1.35, 7.7  # the grid, against the image's own; and the kernel's shape that suits it
+VIEWS_AT_ONCE = 32  # their spectra stay in the cache
 RIM = TAPS  # cells around the half plane
 
 
-def gridded(geometry: Geometry, spectra: np.ndarray, response: np.ndarray) -> np.ndarray:
-    """``(size, size)`` the sum of the views whose ``rfft`` are ``(view, frequency)``, times a filter's ``response``.
+def gridded(geometry: Geometry, sinogram: np.ndarray, weights: np.ndarray, response: np.ndarray) -> np.ndarray:
+    """``(size, size)`` the sum of the views, times ``(view, 1)`` or ``(view, column)`` weights, through a filter.
 
-    The transform's length is even, and each view repeats with it.
+    response: the filter's ``rfft``, of an even length with which each view repeats.
     """
     size, middle, length = geometry.size, geometry.size // 2, 2 * (len(response) - 1)
     response = np.concatenate([response[:1] / 2, response[1:-1], response[-1:] / 2]).astype(float)
@@ -31,7 +33,11 @@ def gridded(geometry: Geometry, spectra: np.ndarray, response: np.ndarray) -> np
     lines = np.stack([2 * half * cos, -2 * half * sin, 2 * np.pi * origins], 1) / length
     grid = np.zeros((2 * half + 2 * RIM, half + 2 * RIM), np.complex64)
     order = np.argsort(geometry.angles % 180)  # neighbours write to the same cells
-    _spread(np.ascontiguousarray(spectra, np.complex64), response, lines, order, _taps(), grid.view(np.float32))
+    padded = np.zeros((VIEWS_AT_ONCE, length), np.float32)
+    for first in range(0, len(order), VIEWS_AT_ONCE):
+        views = order[first : first + VIEWS_AT_ONCE]
+        np.multiply(sinogram[views], weights[views], out=padded[: len(views), : geometry.width])
+        _spread(fft.rfft(padded[: len(views)]), response, lines[views], _taps(), grid.view(np.float32))
     grid[RIM : 2 * RIM] += grid[-RIM:]
     grid[-2 * RIM : -RIM] += grid[:RIM]
 
@@ -43,8 +49,11 @@ def gridded(geometry: Geometry, spectra: np.ndarray, response: np.ndarray) -> np
     inner = rows[:, RIM : RIM + half + 1]
     inner[:, : RIM + 1] += rows[:, RIM::-1].conj()
     inner[:, : -RIM - 1 : -1] += rows[:, RIM + half :].conj()
-    whole = fft.irfft(inner, norm="forward")
-    return np.hstack([whole[:, 2 * half - middle :], whole[:, : size - middle]]) * gains
+    image = np.empty((size, size), np.float32)
+    for some in shares(size, size // VIEWS_AT_ONCE):
+        whole = fft.irfft(inner[some], norm="forward")
+        image[some] = np.hstack([whole[:, 2 * half - middle :], whole[:, : size - middle]]) * gains
+    return image
 
 
 def _shape(distances: np.ndarray) -> np.ndarray:
@@ -64,12 +73,10 @@ def _gains(size: int, half: int) -> np.ndarray:
 
 
 @kernel
-def _spread(
-    spectra: np.ndarray, response: np.ndarray, lines: np.ndarray, order: np.ndarray, taps: np.ndarray, grid: np.ndarray
-) -> None:
+def _spread(spectra: np.ndarray, response: np.ndarray, lines: np.ndarray, taps: np.ndarray, grid: np.ndarray) -> None:
     """lines: ``(view, 3)`` how the column, the row and the phase advance. grid: of real and imaginary parts in turn."""
     cells, weights, stride, count = grid.reshape(-1), taps.reshape(-1), uint64(grid.shape[1]), spectra.shape[1]
-    for view in order:
+    for view in range(len(lines)):
         side = 1.0 if lines[view, 0] >= 0 else -1.0
         across, down = side * PHASES * lines[view, 0], side * PHASES * lines[view, 1]
         phase, turn = 1 + 0j, complex(np.cos(lines[view, 2]), np.sin(lines[view, 2]))
@@ -83,6 +90,4 @@ def _spread(
             a, b, c, d = weights[x], weights[x + uint64(1)], weights[x + uint64(2)], weights[x + uint64(3)]
             row = (a * real, a * imaginary, b * real, b * imaginary, c * real, c * imaginary, d * real, d * imaginary)
             for line in range(TAPS):
-                weight, first = weights[y + uint64(line)], at + uint64(line) * stride
-                for k in range(2 * TAPS):
-                    cells[first + uint64(k)] += weight * row[k]
+                add_scaled(cells, at + uint64(line) * stride, weights[y + uint64(line)], row)

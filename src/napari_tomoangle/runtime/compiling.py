@@ -4,8 +4,10 @@ import logging
 from collections.abc import Callable
 from typing import Any
 
-from numba import njit
+from llvmlite import ir
+from numba import njit, types
 from numba.core import event
+from numba.extending import intrinsic
 
 _OPTIONS: dict[str, Any] = {
     "nogil": True,
@@ -24,6 +26,26 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
         return njit(cache=True, **_OPTIONS)(function)
     except RuntimeError:  # no folder can be written to, so each process compiles for itself
         return njit(**_OPTIONS)(function)
+
+
+@intrinsic
+def add_scaled(typing: Any, array: Any, first: Any, factor: Any, values: Any) -> Any:
+    """``array[first:first + len(values)] += factor * values`` for float32 and a tuple, as one vector operation.
+
+    Numba unrolls so short a loop into single numbers.
+    """
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        vector = ir.VectorType(ir.FloatType(), len(values))
+        packed = factors = ir.Constant(vector, ir.Undefined)
+        for lane in range(len(values)):
+            packed = builder.insert_element(packed, builder.extract_value(arguments[3], lane), ir.IntType(32)(lane))
+            factors = builder.insert_element(factors, arguments[2], ir.IntType(32)(lane))
+        data = context.make_array(array)(context, builder, arguments[0]).data
+        place = builder.bitcast(builder.gep(data, [arguments[1]]), vector.as_pointer())
+        builder.store(builder.fadd(builder.load(place, align=4), builder.fmul(factors, packed)), place, align=4)
+
+    return types.void(array, first, factor, values), build
 
 
 class _Notice(event.Listener):

@@ -14,17 +14,19 @@ from scipy import fft
 
 from ...model.circle import HALF_TURN
 from ...model.geometry import Geometry
+from ...projectors.gridding import gridded
 from ...projectors.normal import Normal
 from ...runtime.progress import Progress, Update
+from ...runtime.threads import shares
 from ..signal import Signal
 from ..support import cut_sides
-from .fbp import filtered_back, period, ramp_filter, view_weights
+from .fbp import period, ramp_filter, view_weights
 from .sart import Sart
 
-ROUNDS = 20
+ROUNDS, CACHED_PIXELS = 20, 2**14
 NOISES = (0.001, 0.015)  # over the rms: clean and noisy data, for which the next two are given
 EXACT_EVERY = (3, 10)  # rounds until the projector corrects the convolution
-MOST_CROWDING = (2, 6)  # beyond this SART fills the gaps between the views faster
+MOST_CROWDING = (2, 10)  # beyond this SART fills the gaps between the views faster
 PENALTY, RELAXATION = 4.0, 1.9  # per unit of the material's value; of the splitting
 LEAST_PENALTY = 0.06  # per view and unit of crowding; it damps the finest details, which the convolution underrates
 FEWEST_VIEWS, WIDEST_GAP = 60, 12  # the last in degrees
@@ -67,6 +69,7 @@ class Suited(Sart):
         signal = replace(signal, noise=signal.noise / math.sqrt(self.pool.usual_mass))
         views = float(self._weights.sum())
         smoothing = signal.smoothing(geometry) * geometry.size * math.sqrt(geometry.views * views)
+        smoothing *= (geometry.size / 128) ** 0.06  # finer images have wider plateaus, and gain by more
         start = np.stack([_blurred_fbp(geometry, rows, signal, smoothing / views) for rows in data])
         progress(Update("Least squares", 0, start[0].copy()))
         levels = _total(np.square(start, dtype=float)) / (_total(np.abs(start, dtype=float)) + 1e-300)
@@ -78,19 +81,24 @@ class Suited(Sart):
         weights, spectrum, inverse, penalties, units = map(operator.put, constants)
 
         values = _parts(images, operator.put(np.zeros((3, *start.shape), np.float32)))
-        split, dual, change = values * 1, values * 0, values * 0
+        split, dual, change, work = values * 1, values * 0, values * 0, values * 0
+        strips = shares(geometry.size, start.size // CACHED_PIXELS if self.torch_device is None else 1)
         for done in range(ROUNDS):
             if done % round(np.interp(signal.noise / signal.rms, NOISES, EXACT_EVERY)) == 0:
                 misfit = operator.transpose(weights * (operator(values[2]) - data))
-            split += RELAXATION * (values - split + dual)
-            dual[:2] = split[:2] / (split[0] ** 2 + split[1] ** 2).clip(1, None) ** 0.5
-            dual[2] = split[2].clip(None, 0) * (signal.lower == 0)
-            gradient = misfit + penalties * _gathered(values - split + 2 * dual)
+            for rows in strips:
+                now, apart, pull = values[..., rows, :], split[..., rows, :], dual[..., rows, :]
+                apart += RELAXATION * (now - apart + pull)
+                pull[:2] = apart[:2] / (apart[0] ** 2 + apart[1] ** 2).clip(1, None) ** 0.5
+                pull[2] = apart[2].clip(None, 0) * (signal.lower == 0)
+                work[..., rows, :] = now - apart + 2 * pull
+            gradient = misfit + penalties * _gathered(work)
             _parts(_convolved(gradient, inverse), change)
             response = _convolved(change[2], spectrum)
-            curvature = _total(change[2] * response) + penalties * _total(change * change).sum(0)
+            curvature = _total(change[2] * response) + penalties * sum(_total(part * part) for part in change)
             step = _total(change[2] * gradient) / (curvature + 1e-30)
-            values -= step * change
+            change *= step
+            values -= change
             misfit -= step * response
             preview = operator.fetch((values[2, 0] * units[0]).clip(signal.lower, None)) if done % 4 == 3 else None
             progress(Update("Least squares", (done + 1) / ROUNDS, preview))
@@ -107,7 +115,7 @@ def _blurred_fbp(geometry: Geometry, sinogram: np.ndarray, signal: Signal, smoot
     length = period(geometry)
     damping = smoothing * geometry.size / signal.rms * 8 * np.pi**3 * fft.rfftfreq(length) ** 3
     response = ramp_filter(length, 0) / (1 + damping)
-    return filtered_back(geometry, sinogram, view_weights(geometry, signal), response).clip(signal.lower, None)
+    return gridded(geometry, sinogram, view_weights(geometry, signal), response).clip(signal.lower, None)
 
 
 def _convolved(images: Any, spectrum: Any) -> Any:

@@ -34,14 +34,6 @@ def period(geometry: Geometry) -> int:
     return 2 * fft.next_fast_len(int(half), real=True)
 
 
-def filtered_back(geometry: Geometry, sinogram: np.ndarray, weights: np.ndarray, response: np.ndarray) -> np.ndarray:
-    """Of parallel views. response: ``(frequency,)`` for an ``rfft`` of their `period`."""
-    length = 2 * (len(response) - 1)
-    padded = np.zeros((geometry.views, length), np.float32)
-    np.multiply(sinogram, weights, out=padded[:, : geometry.width])
-    return gridded(geometry, fft.rfft(padded), response)
-
-
 class Fbp(Method):
     """For cones, Feldkamp, Davis and Kress's (J. Opt. Soc. Am. A 1, 612, 1984)."""
 
@@ -77,7 +69,7 @@ class Fbp(Method):
             ramp = (
                 ramp_filter(length, hann) * np.sinc(fft.rfftfreq(length)).astype(np.float32) ** 2
             )  # as if interpolated
-            return np.stack([filtered_back(geometry, sinogram, weights, ramp) for sinogram in sinograms])
+            return np.stack([gridded(geometry, sinogram, weights, ramp) for sinogram in sinograms])
         # The filtered views reach beyond the detector, and the image's corners need that part to come out empty.
         reach = shadow(diagonal(geometry.size, geometry.size) / 2, geometry.fan)
         reach += np.abs(geometry.centres - (geometry.width - 1) / 2).max()
