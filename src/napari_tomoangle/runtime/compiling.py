@@ -28,8 +28,7 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
         return njit(**_OPTIONS)(function)
 
 
-@intrinsic
-def add_scaled(typing: Any, array: Any, first: Any, factor: Any, values: Any) -> Any:
+def _add_scaled(typing: Any, array: Any, first: Any, factor: Any, values: Any) -> Any:
     """``array[first:first + len(values)] += factor * values`` for float32 and a tuple, as one vector operation.
 
     Numba unrolls so short a loop into single numbers.
@@ -46,6 +45,9 @@ def add_scaled(typing: Any, array: Any, first: Any, factor: Any, values: Any) ->
         builder.store(builder.fadd(builder.load(place, align=4), builder.fmul(factors, packed)), place, align=4)
 
     return types.void(array, first, factor, values), build
+
+
+add_scaled: Any = intrinsic(_add_scaled)
 
 
 class _Notice(event.Listener):

@@ -95,7 +95,7 @@ def _step(
     bins, stray, total = len(belief), np.float32(1), np.float32(0)
     for place in range(bins):
         stray -= weights[place]
-    stray = np.float32(max(stray, LEAST_STRAY) / bins)
+    stray = np.float32(max(float(stray), LEAST_STRAY) / bins)
     for place in range(bins):
         seen[place] = belief[place] * (weights[place] + stray)
         total += seen[place]
@@ -105,7 +105,7 @@ def _step(
             for k in range(len(jumps)):
                 target = source + jumps[k]
                 result[target - bins if target >= bins else target] += seen[source] / total * chances[k]
-    return total
+    return float(total)
 
 
 @kernel
