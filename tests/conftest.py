@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -5,6 +6,8 @@ import numpy as np
 import pytest
 
 import napari_tomoangle as ta
+
+gc.set_threshold(200_000)  # with torch and napari loaded, each full collection is slow
 
 
 @pytest.fixture(autouse=True)

@@ -31,5 +31,3 @@ def main() -> None:
         app()
     except (ValueError, OSError, MemoryError) as error:
         sys.exit(f"Error: {error or 'out of memory'}")
-    finally:
-        gc.freeze()  # nor need Python search them on its way out
