@@ -13,7 +13,7 @@ def add_prior(images: np.ndarray, weight: float, rounding: float, floor: float, 
     weight: of total variation, whose kink is smoothed over ``rounding``. floor: of the squared negative values.
     """
     size, cost, pull = images.shape[1], 0.0, float32(floor)
-    down, right = np.zeros((2, size + 1, size + 1), np.float32)
+    down, right = np.zeros((size + 1, size + 1), np.float32), np.zeros((size + 1, size + 1), np.float32)
     for band in range(len(images)):
         image, slope = images[band], gradient[band]
         for row in range(size):

@@ -3,10 +3,10 @@
 import numpy as np
 from numpy import float32, uint64
 
-from ..runtime.compiling import kernel
+from ..runtime.compiling import helper, kernel
 
 
-@kernel
+@helper
 def _weights(place: float) -> tuple[tuple[float32, ...], tuple[float32, ...]]:
     """Of the four nodes around a place between the middle two, and their derivatives by it."""
     after = float32(place)

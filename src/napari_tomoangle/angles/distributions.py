@@ -24,7 +24,8 @@ def sampled_offsets(probabilities: np.ndarray, angles: np.ndarray) -> np.ndarray
     """``(view, SAMPLES)`` degrees from ``angles``: quantiles of ``(view, bin)`` probabilities over a full turn."""
     step = 360 / probabilities.shape[1]
     opposite = np.rint(full_turn(angles + HALF_TURN) / step).astype(np.int64)
-    return wrapped(_quantiles(probabilities, opposite) * step - angles[:, None]).astype(np.float32)
+    places = _quantiles(probabilities, probabilities.sum(1, dtype=float), opposite)
+    return wrapped(places * step - angles[:, None]).astype(np.float32)
 
 
 def equally_likely(offsets: np.ndarray) -> AngleDistributions:
@@ -37,13 +38,13 @@ def uncertainties(offsets: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _quantiles(probabilities: np.ndarray, first: np.ndarray) -> np.ndarray:
+def _quantiles(probabilities: np.ndarray, totals: np.ndarray, first: np.ndarray) -> np.ndarray:
     """In bins, counting from bin ``first[view]``; a bin's probability is spread evenly over its width."""
     views, bins = probabilities.shape
     places = np.empty((views, SAMPLES))
     for view in range(views):
         places[view] = first[view] + bins / 2
-        total, passed, sample = probabilities[view].astype(np.float64).sum(), 0.0, 0
+        total, passed, sample = totals[view], 0.0, 0
         for place in range(first[view], first[view] + bins):
             share = probabilities[view, place - bins if place >= bins else place] * SAMPLES / max(total, 1e-300)
             while sample < SAMPLES and sample + 0.5 < passed + share:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from threading import RLock
 
 from ..runtime.progress import Progress, Update
 
@@ -10,6 +11,7 @@ from ..runtime.progress import Progress, Update
 def progress_bar() -> Iterator[Progress]:
     from tqdm import tqdm
 
+    tqdm.set_lock(RLock())  # its own is for processes, and starts one
     with tqdm(
         total=100, leave=False, disable=None, bar_format="{desc} {percentage:3.0f}% {bar} {elapsed}<{remaining}"
     ) as bar:

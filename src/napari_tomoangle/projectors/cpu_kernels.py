@@ -6,25 +6,26 @@ Indices are unsigned and arrays flat so that the loops along a line compile to v
 import numpy as np
 from numpy import float32, uint64
 
-from ..runtime.compiling import kernel
+from ..runtime.compiling import helper, kernel
 from .comb import ORIGIN, PHASES, SLOPE, START, STEEP, STEP
+from .protocol import UNBOUNDED
 
 TILE = 16
 
 
-@kernel
+@helper
 def _new_comb(size: int) -> np.ndarray:
     # One more phase than PHASES, so that a line's two neighbouring phases start at the same tooth.
     # The second half is scratch.
     return np.zeros((2 * (PHASES + 1), 2 * size + 7), np.float32)
 
 
-@kernel
+@helper
 def _teeth_used(view: np.ndarray, size: int) -> int:
     return size + int(abs(view[SLOPE]) * (size - 1)) + 6
 
 
-@kernel
+@helper
 def _line_place(view: np.ndarray, line: int, stride: int) -> tuple[uint64, float32]:
     """Where in the flat comb a line starts, and the weight of the following phase."""
     position = (view[START] + view[SLOPE] * line) * PHASES
@@ -32,7 +33,7 @@ def _line_place(view: np.ndarray, line: int, stride: int) -> tuple[uint64, float
     return uint64((whole % PHASES) * stride + whole // PHASES), float32(position - whole)
 
 
-@kernel
+@helper
 def _transpose(source: np.ndarray, target: np.ndarray) -> None:
     size = uint64(len(source))
     for top in range(uint64(0), size, uint64(TILE)):
@@ -41,7 +42,7 @@ def _transpose(source: np.ndarray, target: np.ndarray) -> None:
                 target[column, row] = source[row, column]
 
 
-@kernel
+@helper
 def _project_view(lines: np.ndarray, view: np.ndarray, comb: np.ndarray, detector: np.ndarray) -> None:
     size, stride = len(lines), comb.shape[1]
     pixels, teeth = lines.reshape(-1), comb.reshape(-1)
@@ -75,7 +76,7 @@ def _project_view(lines: np.ndarray, view: np.ndarray, comb: np.ndarray, detecto
         detector[column] = value * float32(abs(spacing) / PHASES)
 
 
-@kernel
+@helper
 def _fill_comb(detector: np.ndarray, view: np.ndarray, size: int, adjoint: bool, comb: np.ndarray) -> None:
     """Spread a view over the comb: by the projector's transpose, or else by linear interpolation."""
     step, width = view[STEP], len(detector)
@@ -93,7 +94,7 @@ def _fill_comb(detector: np.ndarray, view: np.ndarray, size: int, adjoint: bool,
             comb[phase, uint64(tooth)] = left * padded[uint64(whole)] + right * padded[uint64(whole) + uint64(1)]
 
 
-@kernel
+@helper
 def _add_comb(comb: np.ndarray, view: np.ndarray, lower: float, upper: float, lines: np.ndarray) -> None:
     size, stride = len(lines), comb.shape[1]
     pixels, teeth = lines.reshape(-1), comb.reshape(-1)
@@ -109,7 +110,7 @@ def _add_comb(comb: np.ndarray, view: np.ndarray, lower: float, upper: float, li
 @kernel
 def project(image: np.ndarray, table: np.ndarray, sinogram: np.ndarray) -> None:
     """Fill ``sinogram (view, column)`` from ``image (size, size)``."""
-    comb, transposed = _new_comb(len(image)), np.empty_like(image)
+    comb, transposed = _new_comb(len(image)), np.zeros(image.shape, np.float32)
     _transpose(image, transposed)
     for index in range(len(table)):
         _project_view(transposed if table[index, STEEP] else image, table[index], comb, sinogram[index])
@@ -118,13 +119,13 @@ def project(image: np.ndarray, table: np.ndarray, sinogram: np.ndarray) -> None:
 @kernel
 def back_project(sinogram: np.ndarray, table: np.ndarray, adjoint: bool, image: np.ndarray) -> None:
     """Fill ``image (size, size)`` from ``sinogram (view, column)``."""
-    size, huge = len(image), np.finfo(np.float32).max
-    comb, other = _new_comb(size), np.zeros_like(image)
+    size = len(image)
+    comb, other = _new_comb(size), np.zeros((size, size), np.float32)
     for steep in (1, 0):
         for index in range(len(table)):
             if table[index, STEEP] == steep:
                 _fill_comb(sinogram[index], table[index], size, adjoint, comb)
-                _add_comb(comb, table[index], -huge, huge, other if steep else image)
+                _add_comb(comb, table[index], -UNBOUNDED, UNBOUNDED, other if steep else image)
         if steep:
             _transpose(other, image)
 

@@ -7,7 +7,7 @@ along the axis. A fan has one slice, and loops of its own along the lines.
 import numpy as np
 from numpy import float32, int32, uint32, uint64
 
-from ..runtime.compiling import kernel
+from ..runtime.compiling import helper, kernel
 from .rays import (
     BORDER,
     CENTRE,
@@ -33,13 +33,13 @@ from .sampling import ONE, TWO, add_stretched, blended, fetch, new_samples, pair
 TILE = 8  # image rows that take many views at a time, while they stay in the cache
 
 
-@kernel
+@helper
 def _strides(steep: float, side: int) -> tuple[uint64, uint64]:
     """Pixels from line to line, and along a line."""
     return (uint64(1), uint64(side)) if steep else (uint64(side), uint64(1))
 
 
-@kernel
+@helper
 def _lengths(rays: np.ndarray, column: int, view: np.ndarray, values: np.ndarray) -> None:
     """Multiply a column of a frame by the length of its rays from line to line."""
     for row in range(len(values)):

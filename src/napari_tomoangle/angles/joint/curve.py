@@ -18,9 +18,10 @@ MANY_VIEWS = 60  # from here on, a wide gap between the angles is no accident
 @kernel
 def design(radians: np.ndarray, terms: int) -> np.ndarray:
     """``(parity, angle, term)``: 1, cos 2θ, sin 2θ, cos 4θ, … if even; 1, cos θ, sin θ, cos 3θ, … if odd."""
-    table = np.ones((2, len(radians), terms))
+    table = np.empty((2, len(radians), terms))
     for index in range(len(radians)):
-        unit = np.exp(1j * radians[index])
+        unit = complex(np.cos(radians[index]), np.sin(radians[index]))
+        table[0, index, 0] = table[1, index, 0] = 1
         wave = 1 + 0j
         for harmonic in range(1, terms):
             wave *= unit

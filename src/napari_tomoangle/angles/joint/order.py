@@ -5,7 +5,7 @@ from scipy import ndimage
 
 from ...measures.statistics import robust_std
 from ...model.circle import wrapped
-from ...runtime.compiling import kernel
+from ...runtime.compiling import helper, kernel
 from .moments import Moments
 
 SLIP = 1e-3  # the chance of a jump to any angle between two views
@@ -82,7 +82,7 @@ def follow_order(weights: np.ndarray, steps: np.ndarray) -> float:
     return _forward_backward(weights, jumps, -jumps % len(steps), chances, beliefs)
 
 
-@kernel
+@helper
 def _step(
     belief: np.ndarray,
     weights: np.ndarray,

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from ...runtime.compiling import kernel
+from ...runtime.compiling import helper, kernel
 
 MEANS_ROUNDS = 3  # the classes only need to average the noise down
 SHAKES = 12  # restarts of the local search
@@ -41,7 +41,8 @@ def tour_angles(both: np.ndarray, count: int, power: float, rng: np.random.Gener
     flat = centres.reshape(2 * count, -1)
     distances = cdist(flat, flat)
     draws = np.random.RandomState(rng.integers(2**31))
-    path = _shortest_path(distances**power, draws.permutation(count), np.sort(draws.randint(0, count, (SHAKES, 3))))
+    start, shakes = draws.permutation(count), np.sort(draws.randint(0, count, (SHAKES, 3)))
+    path = _shortest_path(distances**power, np.roll(np.arange(2 * count), count), start, shakes)
     lengths = distances[path, np.append(path[1:], (path[0] + count) % (2 * count))] + 1e-9
     radians = np.empty(2 * count)
     radians[path] = (np.cumsum(lengths) - lengths) * np.pi / lengths.sum()
@@ -50,23 +51,18 @@ def tour_angles(both: np.ndarray, count: int, power: float, rng: np.random.Gener
 
 
 @kernel
-def _shortest_path(costs: np.ndarray, best: np.ndarray, shakes: np.ndarray) -> np.ndarray:
-    """Iterated local search. Node ``k + count`` is the mirror of node ``k``; the path ends at its start's mirror."""
+def _shortest_path(costs: np.ndarray, mirror: np.ndarray, best: np.ndarray, shakes: np.ndarray) -> np.ndarray:
+    """Iterated local search. The path visits each node or its mirror, and ends at its start's mirror."""
     count, shortest = len(best), np.inf
-    path = np.empty(count + 1, np.int64)
+    path, stretch = np.empty(count + 1, np.int64), np.empty(count + 1, np.int64)
     for shake in range(len(shakes)):
         # Beginning elsewhere and carrying a stretch to the end shakes the path out of its local optimum.
         cut, first, last, filled = shakes[shake, 0], shakes[shake, 1], shakes[shake, 2], 0
-        for start, stop, turn in (
-            (cut, first, 0 * cut),
-            (last, count, 0 * cut),
-            (0 * cut, cut, count),
-            (first, last, count),
-        ):
+        for piece, (start, stop) in enumerate(((cut, first), (last, count), (0 * cut, cut), (first, last))):
             for k in range(start, stop):
-                path[filled], filled = (best[k] + turn) % (2 * count), filled + 1
-        path[count] = (path[0] + count) % (2 * count)
-        while _improve(costs, path):
+                path[filled], filled = best[k] if piece < 2 else mirror[best[k]], filled + 1
+        path[count] = mirror[path[0]]
+        while _improve(costs, mirror, path, stretch):
             pass
         length = 0.0
         for k in range(count):
@@ -78,11 +74,10 @@ def _shortest_path(costs: np.ndarray, best: np.ndarray, shakes: np.ndarray) -> n
     return best
 
 
-@kernel
-def _improve(costs: np.ndarray, path: np.ndarray) -> bool:
+@helper
+def _improve(costs: np.ndarray, mirror: np.ndarray, path: np.ndarray, stretch: np.ndarray) -> bool:
     """One pass of reversing or mirroring a stretch, and of moving one node; whether any helped."""
     count, improved = len(path) - 1, False
-    mirror = (np.arange(2 * count) + count) % (2 * count)
     for first in range(1, count):
         for last in range(first, count):
             before, head, tail, after = path[first - 1], path[first], path[last], path[last + 1]
@@ -92,10 +87,11 @@ def _improve(costs: np.ndarray, path: np.ndarray) -> bool:
             both = costs[before, mirror[tail]] + costs[mirror[head], after]
             least = min(reverse, flip, both)
             if least < now:
-                stretch = path[first : last + 1].copy()
-                for k in range(len(stretch)):
-                    node = stretch[k if least == flip != reverse else len(stretch) - 1 - k]
-                    path[first + k] = mirror[node] if least != reverse else node
+                for k in range(first, last + 1):
+                    stretch[k] = path[k]
+                for k in range(first, last + 1):
+                    node = stretch[k if least == flip != reverse else first + last - k]
+                    path[k] = mirror[node] if least != reverse else node
                 improved = True
         node, before, after = path[first], path[first - 1], path[first + 1]
         saved = costs[before, node] + costs[node, after]
