@@ -19,6 +19,7 @@ from .networks import HEADER, PAPER, pair_errors, row
 from .pair_oracle import oracle
 
 FEW_VIEW_SCANS, PIPELINE_SCANS = 30, 2  # of each family
+EASIER = (5, 6, 11, 12, 14)  # those of the next ten whose oracle errs by under 5° at 10 dB
 
 
 def family(number, count=110):
@@ -113,3 +114,14 @@ def tables(results):
 
 def finetuning():
     return tables(in_processes(_tuned, [(number,) for number in range(5)]))
+
+
+def _easier(number):
+    with tempfile.TemporaryDirectory() as folder:
+        weights = ta.finetune(family(number)[:10], Path(folder, "tuned.safetensors")).path
+        return pair_errors(family(number)[10:], weights)
+
+
+def easier():
+    errors = in_processes(_easier, [(number,) for number in EASIER])
+    return table(HEADER, [row("Easier families, fine-tuned", np.median(errors, 0))])
