@@ -66,4 +66,4 @@ def test_selector():
 
 def test_a_compass_of_version_2():
     found = ta.pair_probabilities(*ta.project(BRACKET, [0, 40], 32), weights=RELEASED / "pae-2.safetensors")
-    np.testing.assert_allclose(found[0, [20, 40, 140]], [0.0092919, 0.0045379, 0.0015879], rtol=1e-3)
+    np.testing.assert_allclose(found[0, [20, 40, 140]], [0.015622, 0.0053298, 0.0017717], rtol=1e-3)

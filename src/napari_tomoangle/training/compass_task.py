@@ -15,10 +15,10 @@ from .frames import Frames
 from .pair_tasks import PaeTask
 
 VIEWS_PER_PAIR, PAIR_STEPS = 12, 0.1  # the compass is far cheaper than the transformer, which only some steps train
-SET_SIZES, FRAMED = (2, 2, 3, 4, 8, 12, 32), 0.45  # and the share of the sets larger than pairs that is framed
-SNR = (2.0, 30.0)
-STRANGERS = 0.05  # the share of sets that show other objects, of which the compass must claim to know nothing
-MOVED, FAR = 0.08, 0.5  # the shares of the sets whose object is moved within its window, and beyond it
+SET_SIZES, FRAMED = (2, 2, 2, 2, 6, 10, 28), 0.7  # and the share of the sets larger than pairs that is framed
+SNR, LOW_SNR = (2.0, 30.0), (2.0, 18.0)  # of framed views; and of the others, whose gross errors all lie there
+STRANGERS = 0.03  # the share of sets that show other objects, of which the compass must claim to know nothing
+MOVED, FAR = 0.04, 0.5  # the shares of the sets whose object is moved within its window, and beyond it
 SHAKEN = 0.15  # the share of those that have no steady place
 IN_FRAME = 0.25  # the share of the run that teaches the examples' own frame, before any will do
 
@@ -47,11 +47,12 @@ class CompassTask:
         objects, known, angles = self.pairs.data.training.sets(rng, count, size)
         others = self.strangers.sets(rng, math.ceil(STRANGERS * count), size)[1]
         clean = _moved(np.concatenate([known, others]), angles, rng)
-        noisy = with_noise(clean, rng, SNR, self.pairs.data.noisy_references if size == 2 else 1)
         # `pair_probabilities` takes views as they come, and `infer_angles` frames them.
-        framed = size > 2 and rng.random() < FRAMED
-        inputs, places = _framed(noisy, clean, angles, rng) if framed else (noisy, 0 * noisy[..., 0])
-        logs = compass(normalised(self._tensor(inputs)), self._tensor(places))
+        if size > 2 and rng.random() < FRAMED:
+            inputs, places = _framed(with_noise(clean, rng, SNR, 1), clean, angles, rng)
+            logs = compass(normalised(self._tensor(inputs)), self._tensor(places))
+        else:
+            logs = compass(normalised(self._tensor(with_noise(clean, rng, LOW_SNR, self.pairs.data.noisy_references))))
 
         truth = self._tensor(self.frames(objects, angles))[..., None]
         misses = logs[:count].gather(2, (truth.floor().long() + torch.arange(TURN + 1, device=logs.device)) % TURN)

@@ -15,7 +15,7 @@ class Compass(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
         self.read = nn.Sequential(
-            nn.Linear(4 * FREQUENCIES + 1, width), _Residual(width), _Residual(width), nn.LayerNorm(width)
+            nn.Linear(4 * FREQUENCIES + 2, width), _Residual(width), _Residual(width), nn.LayerNorm(width)
         )
         self.tell = nn.Sequential(nn.Linear(width, width), nn.GELU(), nn.Linear(width, MESSAGE))
         self.hear = nn.Linear(MESSAGE, 2 * width)
@@ -23,10 +23,11 @@ class Compass(nn.Module):
         self.head = nn.Linear(width, TURN)
         nn.init.zeros_(self.head.weight)
 
-    def forward(self, views: Tensor, places: Tensor | float = 0.0) -> Tensor:
+    def forward(self, views: Tensor, places: Tensor | None = None) -> Tensor:
         """``(object, view, TURN)`` log probabilities from normalised ``(object, view, column)``.
 
-        places: ``(object, view)`` how far each window's middle lies from the axis, in windows.
+        places: ``(object, view)`` how far each window's middle lies from the axis, in windows, for views
+            that were framed anew. Their size then tells nothing.
         """
         readings = self.read(_features(views, places))
         messages = self.tell(readings).float()
@@ -48,13 +49,14 @@ class _Residual(nn.Sequential):
         return values + super().forward(values)
 
 
-def _features(views: Tensor, places: Tensor | float) -> Tensor:
+def _features(views: Tensor, places: Tensor | None) -> Tensor:
     """Each view's spectrum as it lies and about its centroid, and where that is."""
     columns = views.shape[-1]
     centroids = (views * (torch.arange(columns, device=views.device) / columns - 0.5)).mean(-1).clamp(-0.5, 0.5)
     waves = torch.arange(1, FREQUENCIES + 1, device=views.device)
     spectra = torch.fft.rfft(views)[..., 1 : FREQUENCIES + 1] * (4 * waves**WHITENING / columns)
     centred = spectra * torch.exp(2j * torch.pi * waves * centroids[..., None])
-    swings = centroids + places
+    swings = centroids if places is None else centroids + places
     swings = 8 * swings / (2 * swings.abs().amax(1, keepdim=True)).clamp(min=1)
-    return torch.cat([spectra.real, spectra.imag, centred.real, centred.imag, 2 * swings[..., None]], -1)
+    others = torch.stack([2 * swings, torch.full_like(swings, -2 if places is None else 2)], -1)
+    return torch.cat([spectra.real, spectra.imag, centred.real, centred.imag, others], -1)
