@@ -15,16 +15,17 @@ _OPTIONS: dict[str, Any] = {
     "error_model": "numpy",
     "no_cfunc_wrapper": True,
 }
+_INNER = _OPTIONS | {"no_cpython_wrapper": True}
 
 
 def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
     """For a kernel's helper that is called too often to be handed arrays."""
-    return njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
+    return njit(forceinline=True, **_INNER)(function)
 
 
 def helper(function: Callable[..., Any]) -> Callable[..., Any]:
     """For what only kernels call. It is cached within them, and compiles faster without a way in from Python."""
-    return njit(no_cpython_wrapper=True, **_OPTIONS)(function)
+    return njit(**_INNER)(function)
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
