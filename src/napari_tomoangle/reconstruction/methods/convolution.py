@@ -24,6 +24,7 @@ from .fbp import period, ramp_filter, view_weights
 from .sart import Sart
 
 ROUNDS, CACHED_PIXELS = 20, 2**14
+SOONER = (0.03, 0.1), (1, 0.7)  # by noise over rms, the share of the rounds: a smooth image settles sooner
 NOISES = (0.001, 0.015)  # over the rms: clean and noisy data, for which the next two are given
 EXACT_EVERY = (3, 10)  # rounds until the projector corrects the convolution
 MOST_CROWDING = (2, 10)  # beyond this SART fills the gaps between the views faster
@@ -83,7 +84,8 @@ class Suited(Sart):
         values = _parts(images, operator.put(np.zeros((3, *start.shape), np.float32)))
         split, dual, change, work = values * 1, values * 0, values * 0, values * 0
         strips = shares(geometry.size, start.size // CACHED_PIXELS if self.torch_device is None else 1)
-        for done in range(ROUNDS):
+        rounds = round(ROUNDS * np.interp(signal.noise / signal.rms, *SOONER))
+        for done in range(rounds):
             if done % round(np.interp(signal.noise / signal.rms, NOISES, EXACT_EVERY)) == 0:
                 misfit = operator.transpose(weights * (operator(values[2]) - data))
             for rows in strips:
@@ -101,7 +103,7 @@ class Suited(Sart):
             values -= change
             misfit -= step * response
             preview = operator.fetch((values[2, 0] * units[0]).clip(signal.lower, None)) if done % 4 == 3 else None
-            progress(Update("Least squares", (done + 1) / ROUNDS, preview))
+            progress(Update("Least squares", (done + 1) / rounds, preview))
         return operator.fetch((values[2] * units).clip(signal.lower, None))
 
 
